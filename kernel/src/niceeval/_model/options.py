@@ -1,0 +1,67 @@
+"""Validated options, with errors that suggest the nearest name."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from niceeval._model.errors import UsageError, suggest
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_UNKNOWN_NAME = {"extra_forbidden", "unexpected_keyword_argument"}
+
+
+def describe_invalid(error: ValidationError, names: Iterable[str] = ()) -> str:
+    """Pydantic's findings without the values, which it would cut before they are redacted."""
+    findings = []
+    for item in error.errors(include_url=False, include_input=False)[:5]:
+        where = ".".join(str(part) for part in item["loc"] if "[" not in str(part))
+        if item["type"] in _UNKNOWN_NAME:
+            hint = suggest(where, names) if names and len(item["loc"]) == 1 else "Remove or rename it."
+            findings.append(f"unknown key {where!r}. {hint}")
+        else:
+            message = item["msg"].removeprefix("Value error, ")
+            findings.append(f"{where}: {message}" if where else message)
+    return "; ".join(findings)
+
+
+class Options(BaseModel):
+    """A frozen set of keyword options. Its schema is built at first use, to keep imports quick."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True, arbitrary_types_allowed=True)
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, *positional, **options):
+            cls = type(self)
+            owner = cls.model_config.get("title") or cls.__name__
+            if positional:
+                raise UsageError(f"{owner} takes keywords only: {', '.join(cls.model_fields)}")
+            try:
+                super().__init__(**options)
+            except ValidationError as error:
+                raise UsageError(f"{owner}: {describe_invalid(error, cls.model_fields)}") from None
+
+
+def validated(factory: Callable[P, T]) -> Callable[P, T]:
+    """Checks a factory's arguments against its annotations, as `Options` does for fields."""
+
+    @functools.cache
+    def checker() -> Callable[..., T]:
+        from pydantic import validate_call
+
+        return validate_call(config=ConfigDict(arbitrary_types_allowed=True))(factory)
+
+    @functools.wraps(factory)
+    def call(*args: Any, **options: Any) -> T:
+        try:
+            return checker()(*args, **options)
+        except ValidationError as error:
+            findings = describe_invalid(error, inspect.signature(factory).parameters)
+            raise UsageError(f"{factory.__name__}: {findings}") from None
+
+    return call

@@ -1,0 +1,229 @@
+"""The saved documents. They have one shape in memory, on disk and in `query`."""
+
+from typing import Literal, NamedTuple, NotRequired, TypeAlias, TypedDict
+
+from niceeval._model.match import Outcome, Rule
+from niceeval._model.saveable import Json
+
+FORMAT_VERSION = 1
+
+Verdict: TypeAlias = Literal["passed", "failed", "errored", "skipped"]
+VERDICTS: tuple[Verdict, ...] = ("passed", "failed", "errored", "skipped")
+ErrorKind: TypeAlias = Literal[
+    "author",
+    "assert",
+    "exception",
+    "agent",
+    "timeout",
+    "undecided",
+    "teardown",
+    "setup",
+    "interrupted",
+    "lost",
+]
+
+
+class UsageRecord(TypedDict):
+    input_tokens: int | None
+    cache_read_tokens: int | None
+    cache_write_tokens: int | None
+    output_tokens: int | None
+    cost_usd: float | None
+
+
+class AssertionRecord(TypedDict):
+    key: str | None
+    label: str | None
+    rule: Rule
+    subject: Json
+    """The value, or `{"$scope": ...}` with the indexes of the events looked at and hit."""
+    outcome: Outcome
+    value: float | None
+    reason: str | None
+    points: float | None
+    source: str
+    """`path:line`, relative to the project."""
+    gate: bool
+    measures: NotRequired[bool]
+    minimum: NotRequired[float]
+    threshold: NotRequired[float]
+    """Set by `.at_least`; `strict` makes it a gate."""
+    strict: NotRequired[bool]
+    weight: NotRequired[float]
+    stopped: NotRequired[bool]
+    group: NotRequired[list[str]]
+    evidence: NotRequired[dict[str, Json]]
+
+
+class TurnRecord(TypedDict):
+    session: int
+    agent: str
+    input: str
+    status: Literal["completed", "failed", "waiting", "errored", "cancelled"]
+    start: float
+    """Seconds since the attempt began."""
+    duration: float
+    events: list[int]
+    """The half-open range of this turn in the attempt's `events`."""
+    data: Json
+    usage: UsageRecord | None
+    source: str
+    tool_observability: bool
+    agent_observability: bool
+    incomplete: NotRequired[str]
+    opponent: NotRequired[bool]
+    model: NotRequired[str]
+    files: NotRequired[list[dict[str, Json]]]
+    responses: NotRequired[list[dict[str, Json]]]
+    retries: NotRequired[int]
+    span_id: NotRequired[str]
+
+
+class ErrorRecord(TypedDict):
+    kind: ErrorKind
+    message: str
+    source: str | None
+    traceback: NotRequired[str]
+
+
+class Span(TypedDict):
+    span_id: str
+    parent_id: str | None
+    name: str
+    start: float
+    """Seconds since the epoch."""
+    duration: float
+    failed: bool
+    attributes: dict[str, Json]
+
+
+class Phase(TypedDict):
+    """A stretch of the runner's own work, such as starting a sandbox."""
+
+    name: str
+    start: float
+    duration: float
+
+
+class CommandRecord(TypedDict):
+    command: str
+    args: list[str]
+    exit_code: int | None
+    timed_out: bool
+    duration: float
+    stdout: str
+    stderr: str
+    stdout_cut: bool
+    stderr_cut: bool
+    by: Literal["eval", "agent"]
+
+
+class FileChange(TypedDict):
+    path: str
+    change: Literal["added", "modified", "deleted"]
+    patch: str | None
+    """A unified diff; `None` for a file that is binary or too large."""
+
+
+class SandboxRecord(TypedDict):
+    backend: str
+    commands: list[CommandRecord]
+    diff: list[FileChange]
+    kept: str | None
+    """How to enter the sandbox, if it was kept."""
+
+
+class AttemptRecord(TypedDict):
+    experiment: str
+    eval: str
+    attempt: int
+    verdict: Verdict
+    score: float | None
+    error: str | None
+    """Why the attempt errored, or an error beside its failure. `errors` has each in full."""
+    started_at: float
+    duration: float
+    usage: UsageRecord | None
+    opponent_usage: UsageRecord | None
+    judge_usage: UsageRecord | None
+    source: str
+    assertions: list[AssertionRecord]
+    turns: list[TurnRecord]
+    events: list[dict[str, Json]]
+    errors: list[ErrorRecord]
+    known_points: NotRequired[float]
+    """Present in a score eval. It equals `score` unless a scored part is undecided."""
+    skipped: NotRequired[str]
+    description: NotRequired[str]
+    tags: NotRequired[list[str]]
+    metadata: NotRequired[Json]
+    pass_rate: NotRequired[float]
+    case: NotRequired[Json]
+    case_hash: NotRequired[str]
+    members: NotRequired[list[str]]
+    output: NotRequired[str]
+    """What the eval and its agent printed or logged."""
+    phases: NotRequired[list[Phase]]
+    sandbox: NotRequired[SandboxRecord]
+    trace_id: NotRequired[str]
+
+
+class AttemptRow(NamedTuple):
+    """What lists and statistics need of an attempt, without its evidence."""
+
+    experiment: str
+    eval: str
+    attempt: int
+    verdict: Verdict
+    duration: float
+    scored: bool
+    score: float | None
+    pass_rate: float | None
+    case_hash: str | None
+    cause: str | None
+    """One line on why it did not pass, alike for attempts that failed alike."""
+    unfinished: bool
+    """It was interrupted or never started, so `--resume` runs it."""
+    warnings: int
+    undecided: int
+    usage: UsageRecord | None
+    opponent_usage: UsageRecord | None
+    judge_usage: UsageRecord | None
+    measurements: list[tuple[str, float | None]] | None
+    tags: list[str] | None
+
+
+class ArmInfo(TypedDict):
+    """One agent and model of an experiment, as planned."""
+
+    id: str
+    experiment: str
+    agent: str
+    model: str | None
+    flags: Json
+    labels: Json
+    runs: int
+    early_exit: bool
+    evals: int
+    """How many evals were selected, over all shards."""
+    selection: str
+    """A digest of their ids."""
+    settings: dict[str, Json]
+    """Whatever else decides a result, so that `--resume` and `merge` can say what differs."""
+
+
+class RunInfo(TypedDict):
+    """What was asked for. `subset` says how the run falls short of the whole experiment."""
+
+    format_version: int
+    niceeval_version: str
+    store: str
+    started_at: str
+    arms: list[ArmInfo]
+    files: dict[str, str]
+    """A digest of each project file that the run loaded."""
+    strict: bool
+    subset: str | None
+    shard: list[int] | None
+    replay_of: str | None
+    resumed_from: str | None

@@ -1,0 +1,136 @@
+"""Removes secrets from text and JSON data."""
+
+import functools
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import quote
+
+from niceeval._model.saveable import Json
+
+MARK = "[REDACTED:"
+MIN_LENGTH = 8
+_SECRET_WORDS = frozenset(
+    ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PGPASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIALS"]
+)
+SECRET_HEADERS = {
+    "authorization": "AUTHORIZATION",
+    "proxy-authorization": "AUTHORIZATION",
+    "x-api-key": "API_KEY",
+    "x-goog-api-key": "API_KEY",
+    "x-auth-token": "AUTHORIZATION",
+    "api-key": "API_KEY",
+    "cookie": "COOKIE",
+    "set-cookie": "COOKIE",
+}
+
+_FRESH = r"(?!\[REDACTED:)"
+_ASSIGN = r"""\\?["']?[ \t]{0,4}[:=,][ \t]{0,4}b?\\?["']?"""
+_TOKEN = r"""[^\s"'\\,;)}\]]"""
+_SCHEME = r"(?:bearer|basic|token|digest|negotiate|apikey|key|bot)[ \t]{1,4}"
+_KEY_NAME = r"(?:[\w-]{0,30}[_-])?(?:(?:api|access)?(?:key|token)|secret|password|passwd|sig|signature)"
+# Each row: lower-case text that must be present, the name in the mark, and a pattern that
+# captures what to keep. Every repeat that can fail is bounded, so matching stays linear.
+_SHAPES = (
+    ("://", "URL_PASSWORD", rf"""(://[^\s/:@"']{{0,128}}:){_FRESH}[^\s/"']{{1,256}}(?=@)"""),
+    ("://", "URL_PASSWORD", r"(://)[\w-]{20,256}(?=@)"),
+    ("=", "URL_KEY", rf"""([?&]{_KEY_NAME}=){_FRESH}[^\s&#"'\\<>)]+"""),
+    ("authorization", "AUTHORIZATION", rf"(authorization{_ASSIGN}{_SCHEME}){_FRESH}{_TOKEN}+"),
+    ("authorization", "AUTHORIZATION", rf"(authorization{_ASSIGN}){_FRESH}(?!{_SCHEME}){_TOKEN}{{14,}}"),
+    ("bearer ", "AUTHORIZATION", r"(\bbearer )[\w.~+/=-]{20,}"),
+    ("api-key", "API_KEY", rf"(api-key{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
+    ("auth-token", "AUTHORIZATION", rf"(auth-token{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
+    ("cookie", "COOKIE", rf"""(cookie{_ASSIGN})[\w.%-]{{1,128}}=[^\r\n"'\\]+"""),
+)
+_TRIGGERS = tuple({trigger.encode() for trigger, _, _ in _SHAPES})
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+def environment_secrets(environ: Mapping[str, str], named: Iterable[str] = ()) -> dict[str, str]:
+    """Maps each secret value to its variable: those named, and those whose name says so."""
+    found = {
+        value: name
+        for name, value in environ.items()
+        if len(value) >= MIN_LENGTH and _SECRET_WORDS.intersection(re.split(r"[^A-Z]+", name.upper()))
+    }
+    return found | {environ[name]: name for name in named if environ.get(name)}
+
+
+class Redactor:
+    """Replaces known values, and text shaped like a credential, with `[REDACTED:NAME]`."""
+
+    def __init__(self, secrets: Mapping[str, str], parent: "Redactor | None" = None) -> None:
+        own = {
+            spelling: f"{MARK}{name}]"
+            for value, name in secrets.items()
+            for spelling in (value, value.strip(), json.dumps(value)[1:-1], _url_spelling(value))
+            if spelling.strip()
+        }
+        self._marks: dict[str, str] = {**own, **parent._marks} if parent else own
+        self._needles: list[bytes] = [*(parent._needles if parent else ()), *map(_json_spelling, own)]
+
+    def with_secrets(self, secrets: Mapping[str, str]) -> "Redactor":
+        return Redactor(secrets, self) if secrets else self
+
+    @property
+    def values(self) -> Iterable[str]:
+        """Every spelling of every known secret."""
+        return self._marks.keys()
+
+    def suspects(self, encoded: bytes) -> bool:
+        """Whether UTF-8 JSON might hold a secret: much cheaper than walking its data."""
+        return any(map(encoded.__contains__, self._needles)) or any(
+            map(encoded.lower().__contains__, _TRIGGERS)
+        )
+
+    def text(self, text: str) -> str:
+        if present := [value for value in self._marks if value in text]:
+            present.sort(key=len, reverse=True)
+            pattern = "|".join([r"\[REDACTED:\w{1,128}\]", *map(re.escape, present)])
+            text = re.sub(pattern, lambda found: self._marks.get(found[0], found[0]), text)
+        if len(text) >= MIN_LENGTH:
+            lowered = text.lower()
+            for trigger, name, pattern in _SHAPES:
+                if trigger in lowered:
+                    text = _compiled(pattern).sub(rf"\1{MARK}{name}]", text)
+        return text
+
+    def data(self, value: Json) -> Json:
+        """A redacted copy of JSON data."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {
+                self.text(key) if len(key) >= MIN_LENGTH else key: self._field(key, item)
+                for key, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            if len(value) == 2 and isinstance(value[0], str):
+                return [self.text(value[0]), self._field(value[0], value[1])]
+            return [self.data(item) for item in value]
+        if type(value) is int and abs(value) >= 10 ** (MIN_LENGTH - 1):
+            return self._marks.get(str(value), value)
+        return value
+
+    def _field(self, key: str, value: Json) -> Json:
+        name = SECRET_HEADERS.get(key.lower())
+        if name and isinstance(value, list):
+            return [self._field(key, item) for item in value]
+        redacted = self.data(value)
+        if not name or not isinstance(value, str):
+            return redacted
+        if name == "COOKIE":
+            return f"{MARK}{name}]" if "=" in value else redacted
+        return f"{MARK}{name}]" if value and MARK not in redacted else redacted
+
+
+def _url_spelling(value: str) -> str:
+    return quote(value, safe="", errors="replace")
+
+
+def _json_spelling(value: str) -> bytes:
+    return json.dumps(value, ensure_ascii=False)[1:-1].encode(errors="replace")

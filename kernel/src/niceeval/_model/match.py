@@ -100,6 +100,17 @@ class Match:
         return f"{self.rule['name']}({', '.join(f'{k}={v!r}' for k, v in self.rule['config'].items())})"
 
 
+class DeferredMatch(Match):
+    """A measurement that takes a while, such as a judge. It runs beside the eval."""
+
+    __slots__ = ()
+    measures = True
+
+    async def measure(self, material: Json, host: Any) -> Result:
+        """Gets the redacted snapshot. May raise `SetupError` if no attempt could be measured."""
+        raise NotImplementedError
+
+
 def _saved_option(value: object) -> Json:
     try:
         return value if type(value) is str else to_saveable(value)

@@ -11,11 +11,9 @@ Verdict: TypeAlias = Literal["passed", "failed", "errored", "skipped"]
 VERDICTS: tuple[Verdict, ...] = ("passed", "failed", "errored", "skipped")
 ErrorKind: TypeAlias = Literal[
     "author",
-    "assert",
     "exception",
     "agent",
     "timeout",
-    "undecided",
     "teardown",
     "setup",
     "interrupted",
@@ -50,6 +48,7 @@ class AssertionRecord(TypedDict):
     """Set by `.at_least`; `strict` makes it a gate."""
     strict: NotRequired[bool]
     weight: NotRequired[float]
+    stop_minimum: NotRequired[float]
     stopped: NotRequired[bool]
     group: NotRequired[list[str]]
     evidence: NotRequired[dict[str, Json]]

@@ -1,0 +1,60 @@
+"""`includes` and `excludes`."""
+
+import copy
+import re
+from typing import Any
+
+from niceeval._matching.structure import compare
+from niceeval._model.errors import AuthorError
+from niceeval._model.match import MATCHED, Match, PartialText, Result, wrong_type
+
+_NOT_FOUND = Result("mismatched", "not found")
+_FOUND = Result("mismatched", "it is there")
+
+
+class _Membership(Match):
+    __slots__ = ("_ignore_case", "_item", "_wanted")
+
+    def __init__(self, name: str, item: object, ignore_case: bool) -> None:
+        if type(item) is not str:
+            if isinstance(item, re.Pattern | Match):
+                raise AuthorError(f"{name} takes text or an item. For a regular expression use pattern(...).")
+            item = copy.deepcopy(item)
+        elif not item:
+            raise AuthorError(f'{name}("") decides nothing: every text holds it. Is a cell of the case empty?')
+        if ignore_case:
+            super().__init__(name, item=item, ignore_case=True)
+        else:
+            super().__init__(name, item=item)
+        self._item: Any = item
+        self._ignore_case = ignore_case
+        self._wanted = name == "includes"
+
+    def evaluate(self, subject: Any) -> Result:
+        item = self._fold(self._item)
+        if isinstance(subject, str) and isinstance(item, str):
+            found = item in self._fold(subject)
+        elif isinstance(subject, bytes) and isinstance(item, bytes):
+            found = item in subject
+        elif isinstance(subject, list | tuple | set | frozenset):
+            found = any(compare(item, self._fold(member)) is MATCHED for member in subject)
+        else:
+            return wrong_type(subject, "text or a list" if isinstance(item, str) else "a list")
+        if found:
+            return MATCHED if self._wanted else _FOUND
+        if type(subject) is PartialText:
+            return Result("unavailable", subject.why)
+        return _NOT_FOUND if self._wanted else MATCHED
+
+    def _fold(self, value: Any) -> Any:
+        return value.casefold() if self._ignore_case and isinstance(value, str) else value
+
+
+def includes(item: object, *, ignore_case: bool = False) -> Match:
+    """Text that holds this text, or a list that holds this item."""
+    return _Membership("includes", item, ignore_case)
+
+
+def excludes(item: object, *, ignore_case: bool = False) -> Match:
+    """Text or a list without it. Any other subject mismatches."""
+    return _Membership("excludes", item, ignore_case)

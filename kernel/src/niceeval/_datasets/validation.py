@@ -1,0 +1,178 @@
+"""Validates cases against a pydantic model."""
+
+import json
+from collections.abc import Mapping, Sequence
+from collections.abc import Set as AbstractSet
+from contextlib import suppress
+from datetime import date
+from decimal import Decimal
+from enum import Enum
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin
+
+from pydantic import (
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    PlainValidator,
+    ValidationError,
+    WrapValidator,
+)
+from pydantic.fields import FieldInfo
+
+from niceeval._datasets.cases import Case, Found
+from niceeval._datasets.source import Source
+from niceeval._datasets.spellings import Unclear, iso_dates, plain_numbers
+from niceeval._model.errors import UsageError
+
+Kind = Literal["text", "whole", "number", "date", "bool", "json", "other"]
+_KINDS: list[tuple[Kind, tuple[type, ...]]] = [
+    ("text", (str,)),
+    ("other", (bytes, Enum)),
+    ("bool", (bool,)),
+    ("whole", (int,)),
+    ("number", (float, Decimal)),
+    ("date", (date,)),
+    ("json", (Sequence, AbstractSet, Mapping, BaseModel)),
+]
+_REMEDIES = {
+    "whole": "Write a whole number, with no unit or symbol.",
+    "number": "Write a number, with no unit or symbol.",
+    "date": "Write dates as 2024-12-31.",
+    "bool": "Write true or false.",
+    "json": 'Write it as JSON, such as ["a", "b"].',
+}
+
+
+class _Field(NamedTuple):
+    keys: list[str]
+    """The names that the model accepts for it."""
+    kind: Kind
+    required: bool
+    nullable: bool
+
+
+class Schema:
+    def __init__(self, model: type[BaseModel]) -> None:
+        if not (isinstance(model, type) and issubclass(model, BaseModel)):
+            raise UsageError(
+                f"load_cases needs a subclass of pydantic.BaseModel as its model, got {model!r}."
+            )
+        model.model_rebuild(raise_errors=False)
+        self.model = model
+        self.fields = [_field(model, name, info) for name, info in model.model_fields.items()]
+        self.required = [field.keys[0] for field in self.fields if field.required]
+
+    def validate(self, source: Source, found: Found) -> list[BaseModel]:
+        inputs: list[dict[str, Any]] = [dict(case) for case in found.cases]
+        exact = {key for field in self.fields for key in field.keys}
+        for field in self.fields:
+            if found.is_table:
+                columns = [_column(field, found.cases[0], exact)] * len(inputs)
+                if columns[0] is not None:
+                    _convert_cells(source, found, inputs, field, columns[0])
+            else:
+                columns = [_column(field, case, exact) for case in found.cases]
+            for index, (column, values) in enumerate(zip(columns, inputs, strict=True)):
+                if column is None or column not in values:
+                    continue
+                if found.as_written and field.kind == "text":
+                    values[column] = found.as_written[index].get(column, values[column])
+                if column not in field.keys:
+                    values[field.keys[0]] = values.pop(column)
+        models = []
+        for values, case, line in zip(inputs, found.cases, found.lines, strict=True):
+            try:
+                # No file has dates or tuples of its own, so even a strict model must convert.
+                models.append(self.model.model_validate(values, strict=False))
+            except ValidationError as error:
+                raise source.error(self._explain(error, case, found.is_table), line) from None
+        return models
+
+    def _explain(self, error: ValidationError, case: Case, is_table: bool) -> str:
+        first = error.errors(include_url=False)[0]
+        message, model = first["msg"].rstrip("."), self.model.__name__
+        if not first["loc"]:
+            return f"the case is not a valid {model}: {message}."
+        key, *inner = map(str, first["loc"])
+        column = case.spelling(key)
+        noun = "column" if is_table else "field"
+        if column is None:
+            present = ", ".join(map(repr, list(case)[:20]))
+            return f"{model} needs the {noun} {key!r}; found {present}. Add it, or give the field a default."
+        where = f"{noun} {'.'.join([column, *inner])!r}"
+        if is_table and not case[column].strip():
+            return f"{where} is empty. Fill it in, or give the field of {model} a default."
+        value = first["input"]
+        # A long value is left out whole, since a cut secret could not be redacted.
+        shown = f", got {value!r}" if not isinstance(value, dict | list) and len(repr(value)) <= 80 else ""
+        kind = next((field.kind for field in self.fields if key in field.keys), "other")
+        misspelled = is_table and not inner and first["type"].endswith(("_parsing", "_type"))
+        remedy = _REMEDIES.get(kind) if misspelled else None
+        return f"{where}: {message}{shown}. {remedy or f'Correct it, or change {model}.'}"
+
+
+def _column(field: _Field, case: Case, exact: set[str]) -> str | None:
+    columns = [column for key in field.keys if (column := case.spelling(key)) is not None]
+    return next((column for column in columns if column in field.keys or column not in exact), None)
+
+
+def _convert_cells(
+    source: Source, found: Found, inputs: list[dict[str, Any]], field: _Field, column: str
+) -> None:
+    cells = [case[column] for case in found.cases]
+    distinct = list(dict.fromkeys(cells))
+    readings: Mapping[str, object] = {}
+    try:
+        if field.kind in ("whole", "number"):
+            readings = plain_numbers(distinct, field.kind == "whole", found.decimal_comma_likely)
+        elif field.kind == "date":
+            readings = iso_dates(distinct)
+        elif field.kind == "bool":
+            readings = {cell: cell.strip() for cell in distinct}
+    except Unclear as error:
+        line = found.lines[cells.index(error.cell)]
+        raise source.error(f"column {column!r}: {error.cell!r} {error}", line) from None
+    for values, cell in zip(inputs, cells, strict=True):
+        if not cell.strip():
+            if not field.required:
+                del values[column]
+            elif field.nullable:
+                values[column] = None
+        elif field.kind == "json":
+            with suppress(ValueError, RecursionError):
+                values[column] = json.loads(cell)
+        else:
+            values[column] = readings.get(cell, cell)
+
+
+def _field(model: type[BaseModel], name: str, info: FieldInfo) -> _Field:
+    alias = info.validation_alias or name
+    aliases = alias.choices if isinstance(alias, AliasChoices) else [alias]
+    keys = [str(each.path[0]) if isinstance(each, AliasPath) else each for each in aliases]
+    if model.model_config.get("validate_by_name") or model.model_config.get("populate_by_name"):
+        keys.append(name)
+    parts = _parts(info.annotation)
+    own_parser = any(
+        isinstance(each, BeforeValidator | WrapValidator | PlainValidator)
+        for each in [*parts, *info.metadata]
+    )
+    for validator in model.__pydantic_decorators__.field_validators.values():
+        own_parser |= validator.info.mode != "after" and bool({name, "*"} & set(validator.info.fields))
+    kinds = {_kind(part) for part in parts if isinstance(part, type) and part is not NoneType}
+    kinds = {"number"} if kinds == {"whole", "number"} else kinds
+    is_plain = len(kinds) == 1 and not own_parser and not any(isinstance(each, AliasPath) for each in aliases)
+    return _Field(keys, kinds.pop() if is_plain else "other", info.is_required(), NoneType in parts)
+
+
+def _parts(annotation: Any) -> list[Any]:
+    """The types that an annotation allows, and its metadata."""
+    origin, args = get_origin(annotation), get_args(annotation)
+    if origin in (Union, UnionType, Annotated):
+        return [part for arg in args for part in _parts(arg)]
+    return [type(arg) for arg in args] if origin is Literal else [origin or annotation]
+
+
+def _kind(allowed: type) -> Kind:
+    return next((kind for kind, types in _KINDS if issubclass(allowed, types)), "other")

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from niceeval._matching.calls import tool_match
 from niceeval._matching.command import command_match
 from niceeval._model.calls import CANONICAL_NAMES, ToolCall
 from niceeval._model.errors import AuthorError
@@ -232,6 +233,13 @@ def test_subjects(subject, expected):
 @pytest.mark.parametrize("subject", [None, 3, b"rm", [1]])
 def test_other_subjects_are_the_wrong_type(subject):
     assert command_match("rm").evaluate(subject).wrong_type
+
+
+def test_as_a_tool_matchs_input():
+    match = tool_match("shell", input=command_match("rm"))
+    commands = ("cd a && sudo /bin/rm -rf b", 'echo "rm -rf b"', "$CMD")
+    outcomes = [match.evaluate(call("Bash", {"command": each})).outcome for each in commands]
+    assert outcomes == ["matched", "mismatched", "unavailable"]
 
 
 def test_launchers_and_scripts_are_commands_too():

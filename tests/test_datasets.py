@@ -96,6 +96,7 @@ REFUSED = {
     "missing.csv": ("a,b\n1,2\n3\n", ":3: .*column 'b' is missing"),
     "twice.csv": ("a,b,a \n1,2,3\n", ":1: duplicate column 'a'"),
     "joined.csv": ("a,b\n1,2\na,b\n", ":3: .*repeats the header"),
+    "total.csv": ("id,q,n\na,x,1\nTotal,,1\n", ":3: .*a total"),
     "open-quote.csv": ('a,b\n1,"x\n2,y\n', ":2: .*never closed"),
     "empty.csv": ("", ": holds no cases"),
     "header.csv": ("a,b\n", ": holds no cases"),
@@ -143,6 +144,18 @@ def test_the_size_limit_counts_unpacked_bytes(load, monkeypatch):
 def test_options_settle_what_the_file_leaves_open(load):
     assert load("a.csv", "q\n天气\n".encode("gbk"), encoding="gbk") == [{"q": "天气"}]
     assert load("a.xlsx", REFUSED["sheets.xlsx"][0], sheet="More") == [{"a": "2"}]
+
+
+def test_a_model_picks_the_sheet_that_has_its_columns(load):
+    book = workbook([["Read me"], ["Notes"]], Cases=[["Question"], ["a"]])
+    assert [case.question for case in load("a.xlsx", book, create_model("M", question=str))] == ["a"]
+
+
+def test_dates_in_json_are_read_as_in_a_table(load):
+    model = create_model("M", day=date)
+    assert load("a.jsonl", '{"Day": "31.01.2024"}', model)[0].day == date(2024, 1, 31)
+    with pytest.raises(UsageError, match=r"a\.jsonl:2: .*ambiguous"):
+        load("a.jsonl", '{"day": "2024-01-01"}\n{"day": "01/02/2024"}', model)
 
 
 def test_a_relative_path_starts_at_the_calling_file(tmp_path):

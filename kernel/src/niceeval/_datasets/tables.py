@@ -50,7 +50,7 @@ def find_header(rows: list[Row], required: list[str]) -> int:
     """The header's index. The first row is it, unless it is clearly a title."""
     candidates = rows[: MAX_TITLE_ROWS + 1]
     for index, row in enumerate(candidates if required else ()):
-        if set(map(folded, required)) <= set(map(folded, row.cells)):
+        if names_all(row.cells, required):
             return index
     if not rows or (_are_names(rows[0]) and not (rows[1:] and rows[1].after_gap and rows[0].width == 1)):
         return 0
@@ -72,6 +72,10 @@ def find_header(rows: list[Row], required: list[str]) -> int:
     return 0
 
 
+def names_all(cells: Iterable[str], required: list[str]) -> bool:
+    return set(map(folded, required)) <= set(map(folded, cells))
+
+
 def _are_names(row: Row) -> bool:
     return all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in row.filled)
 
@@ -88,6 +92,8 @@ def read_table(
     header = head[index]
     names = _column_names(source, header)
     width = len(names)
+    if len(header.filled) == 1:
+        remedy += f" If line {header.line} is a title, delete it."
     below = chain(((row.line, row.cells) for row in head[index + 1 :]), rows)
     # pandas writes its index under an empty name. Any other column with no name must be empty.
     unnamed = [place for place, name in enumerate(names) if not name]
@@ -120,7 +126,17 @@ def read_table(
                 del case[""]
         add_case(case)
         add_line(line)
+    if len(found.cases) > 1 and _is_total(list(found.cases[-1].values())):
+        raise source.error(
+            "this row is a total, not a case. Delete it, or fill in its cells.", found.lines[-1]
+        )
     return found
+
+
+def _is_total(cells: list[str]) -> bool:
+    label, *sums = filled = [cell.strip() for cell in cells if cell.strip()]
+    is_label = folded(label.rstrip(":")) in ("total", "totals", "grandtotal", "合计")
+    return is_label and 1 < len(filled) < len(cells) and all(map(_NUMBER.fullmatch, sums))
 
 
 def _column_names(source: Source, header: Row) -> list[str]:

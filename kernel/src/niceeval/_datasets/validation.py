@@ -70,10 +70,10 @@ class Schema:
         for field in self.fields:
             if found.is_table:
                 columns = [_column(field, found.cases[0], exact)] * len(inputs)
-                if columns[0] is not None:
-                    _convert_cells(source, found, inputs, field, columns[0])
             else:
                 columns = [_column(field, case, exact) for case in found.cases]
+            if found.is_table or field.kind == "date":
+                _convert_text(source, found, inputs, field, columns)
             for index, (column, values) in enumerate(zip(columns, inputs, strict=True)):
                 if column is None or column not in values:
                     continue
@@ -108,7 +108,9 @@ class Schema:
         # A long value is left out whole, since a cut secret could not be redacted.
         shown = f", got {value!r}" if not isinstance(value, dict | list) and len(repr(value)) <= 80 else ""
         kind = next((field.kind for field in self.fields if key in field.keys), "other")
-        misspelled = is_table and not inner and first["type"].endswith(("_parsing", "_type"))
+        misspelled = (
+            (is_table or kind == "date") and not inner and first["type"].endswith(("_parsing", "_type"))
+        )
         remedy = _REMEDIES.get(kind) if misspelled else None
         return f"{where}: {message}{shown}. {remedy or f'Correct it, or change {model}.'}"
 
@@ -118,11 +120,15 @@ def _column(field: _Field, case: Case, exact: set[str]) -> str | None:
     return next((column for column in columns if column in field.keys or column not in exact), None)
 
 
-def _convert_cells(
-    source: Source, found: Found, inputs: list[dict[str, Any]], field: _Field, column: str
+def _convert_text(
+    source: Source, found: Found, inputs: list[dict[str, Any]], field: _Field, columns: list[str | None]
 ) -> None:
-    cells = [case[column] for case in found.cases]
-    distinct = list(dict.fromkeys(cells))
+    cells = [
+        (values, column, values[column], line)
+        for values, column, line in zip(inputs, columns, found.lines, strict=True)
+        if column is not None and isinstance(values.get(column), str)
+    ]
+    distinct = list(dict.fromkeys(cell for _, _, cell, _ in cells))
     readings: Mapping[str, object] = {}
     try:
         if field.kind in ("whole", "number"):
@@ -132,9 +138,9 @@ def _convert_cells(
         elif field.kind == "bool":
             readings = {cell: cell.strip() for cell in distinct}
     except Unclear as error:
-        line = found.lines[cells.index(error.cell)]
+        _, column, _, line = next(each for each in cells if each[2] == error.cell)
         raise source.error(f"column {column!r}: {error.cell!r} {error}", line) from None
-    for values, cell in zip(inputs, cells, strict=True):
+    for values, column, cell, _ in cells:
         if not cell.strip():
             if not field.required:
                 del values[column]

@@ -11,7 +11,7 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Cell
 
 from niceeval._datasets.cases import Found
 from niceeval._datasets.source import MAX_BYTES, TOO_LARGE, Source
-from niceeval._datasets.tables import read_table
+from niceeval._datasets.tables import MAX_TITLE_ROWS, names_all, read_table
 from niceeval._model.errors import suggest
 
 MAX_CELLS = 20_000_000
@@ -26,7 +26,7 @@ def read_workbook(source: Source, sheet: str | None, required: list[str]) -> Fou
     try:
         _check_sheets(source, data)
         data.seek(0)
-        chosen = _choose(source, CalamineWorkbook.from_filelike(data), sheet)
+        chosen = _choose(source, CalamineWorkbook.from_filelike(data), sheet, required)
         grid: Any = (
             chosen.to_python(skip_empty_area=False, preserve_errors=True) if chosen and chosen.height else []
         )
@@ -73,7 +73,9 @@ def _check_sheets(source: Source, data: io.BytesIO) -> None:
                 )
 
 
-def _choose(source: Source, workbook: CalamineWorkbook, name: str | None) -> CalamineSheet | None:
+def _choose(
+    source: Source, workbook: CalamineWorkbook, name: str | None, required: list[str]
+) -> CalamineSheet | None:
     if name is not None:
         if name not in workbook.sheet_names:
             raise source.error(f"has no sheet {name!r}. {suggest(str(name), workbook.sheet_names)}")
@@ -81,10 +83,16 @@ def _choose(source: Source, workbook: CalamineWorkbook, name: str | None) -> Cal
     visible = [each.name for each in workbook.sheets_metadata if each.visible == SheetVisibleEnum.Visible]
     sheets = (workbook.get_sheet_by_name(each, load_merged_cells=True) for each in visible)
     filled = [sheet for sheet in sheets if sheet.height]
+    if len(filled) > 1 and required:
+        filled = [sheet for sheet in filled if _has_columns(sheet, required)] or filled
     if len(filled) > 1:
         names = ", ".join(repr(sheet.name) for sheet in filled)
-        raise source.error(f"has data in the sheets {names}. Choose one: sheet={filled[0].name!r}.")
+        raise source.error(f"has data in the sheets {names}. Choose one with sheet=.")
     return filled[0] if filled else None
+
+
+def _has_columns(sheet: CalamineSheet, required: list[str]) -> bool:
+    return any(names_all(map(str, row), required) for row in sheet.to_python(nrows=2 * MAX_TITLE_ROWS))
 
 
 def _text(source: Source, cell: object, line: int, column: int) -> str:

@@ -91,7 +91,8 @@ def _commands_in(value: Any, nested: bool = False) -> list[str | Sequence[str] |
             head = [command] if isinstance(command, str) else command
             found.append([*head, *(arg if isinstance(arg, str) else str(arg) for arg in args)])
         else:
-            found.append(f"{command} {args}" if isinstance(command, str) and isinstance(args, str) else None)
+            is_text = type(command) is str and type(args) is str
+            found.append(f"{command} {args}" if is_text else None)
     if not found and not nested and isinstance(fields.get("action"), Mapping):
         return _commands_in(fields["action"], True)
     return found

@@ -30,7 +30,7 @@ def read_workbook(source: Source, sheet: str | None, required: list[str]) -> Fou
         grid: Any = (
             chosen.to_python(skip_empty_area=False, preserve_errors=True) if chosen and chosen.height else []
         )
-    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError, ValueError, EOFError) as error:
         raise source.error(
             f"cannot be read as a workbook ({error}). Save it again as .xlsx, with no password."
         ) from None

@@ -1,70 +1,179 @@
-"""SEAM: what the runner calls. The signatures are fixed; the bodies are to be written."""
+"""What the runner calls: one arm's backend, prepared once, and a workspace for each attempt."""
 
+import asyncio
+import hashlib
+import json
+import os
 from collections.abc import Awaitable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
-from niceeval._model.records import SandboxRecord
-from niceeval._model.redaction import Redactor
-from niceeval._model.saveable import Json
+import anyio
+
+from niceeval._model.errors import NiceEvalError, SetupError, UsageError
+from niceeval._model.redaction import MIN_LENGTH, Redactor, environment_secrets
+from niceeval._model.saveable import Json, saveable_or_note
+from niceeval._sandbox import labels
+from niceeval._sandbox.backend import Machine, MachineSpec, SandboxBackend
+from niceeval._sandbox.steps import as_steps
+from niceeval._sandbox.tracker import IgnoreRules
+from niceeval._sandbox.workspace import Workspace, WorkspaceHost
+
+__all__ = ["SandboxService", "Workspace", "WorkspaceHost"]
 
 T = TypeVar("T")
+SETUP_SECONDS = 1800
+_GRACE_SECONDS = 120
+_LONGEST_LIFETIME = 30 * 86400
+# Arms with the same setup wait for one of them to build it.
+_building: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
 
-class WorkspaceHost(Protocol):
-    """The attempt, as its sandbox sees it."""
+class PlainHost:
+    """The host of a workspace that belongs to no attempt."""
+
+    def __init__(self, timeout: float, redactor: Redactor) -> None:
+        self.timeout, self._redactor = timeout, redactor
+        self.secrets: dict[str, str] = {}
 
     @property
-    def timeout(self) -> float: ...
-
-    @property
-    def redactor(self) -> Redactor: ...
+    def redactor(self) -> Redactor:
+        return self._redactor.with_secrets(self.secrets)
 
     async def off_the_clock(self, phase: str, work: Awaitable[T]) -> T:
-        """Awaits work that the attempt's timeout does not cover, and notes it in the trace."""
+        return await work
 
     def behaviour(self) -> dict[str, Json]:
-        """The `o11y` object of `__niceeval__/results.json`, as of now."""
-
-
-class Workspace:
-    """One attempt's sandbox. Creating it is free: it starts at `start()` or at first use."""
-
-    sandbox: Any  # t.sandbox
-    agent_sandbox: Any  # ctx.sandbox
-
-    async def start(self) -> None: ...
-
-    async def before_send(self) -> None: ...
-
-    async def after_send(self) -> None:
-        """Called under a shield, also after a timeout or an error, once the turn is in `behaviour()`."""
-
-    async def close(self, *, passed: bool) -> None:
-        """Called under a shield. Stops the sandbox, or keeps it if asked to and not `passed`."""
-
-    def record(self) -> SandboxRecord | None:
-        """Called after `close`, even if that raised. `None` if it never started."""
+        return {}
 
 
 class SandboxService:
-    """One per arm."""
-
     def __init__(
         self, backend: Any, *, agent_setup: Sequence[Any], keep: bool, root: Path, redactor: Redactor
     ) -> None:
         """Does no I/O. Raises `UsageError` if `backend` is not a sandbox backend."""
+        if not isinstance(backend, SandboxBackend):
+            hint = "Call it" if callable(backend) else "Use one from niceeval.sandbox"
+            raise UsageError(
+                f"sandbox= needs a sandbox backend, not a {type(backend).__name__}. "
+                f'{hint}, as in sandbox=docker_sandbox(image="python:3.12-slim").'
+            )
+        self.backend = backend.model_copy()
+        self.keep, self.root = keep, root
+        self.ignore_rules = IgnoreRules(backend.diff_ignore)
+        self.kept: set[str] = set()
+        self.repeats_setup = False
+        self._steps = (*as_steps(backend.setup), *as_steps(agent_setup))
+        self._secrets = environment_secrets(backend.env)
+        self._redactor = redactor.with_secrets(self._secrets)
+        self.arm = os.urandom(8).hex()
+        self._lock = asyncio.Lock()
+        self._opened = self._prepared = False
+        self._failure: str | None = None
+        self._snapshot: str | None = None
 
     @property
-    def isolates(self) -> bool: ...
+    def isolates(self) -> bool:
+        return self.backend.isolates
 
     def describe(self) -> Json:
         """The backend's name and options, saved so that --resume can say what changed."""
+        return self._redactor.data(saveable_or_note(self.backend.describe()))
+
+    def workspace(self, host: WorkspaceHost, *, for_setup: bool = False) -> Workspace:
+        workspace = Workspace(self, host, for_setup=for_setup)
+        workspace.secrets.update(self._secrets)
+        return workspace
 
     async def prepare(self) -> None:
         """Checks the engine, builds the image and snapshot. Idempotent. Raises `SetupError`."""
+        async with self._lock:
+            if not self._prepared:
+                try:
+                    await self._prepare()
+                except Exception as error:
+                    kind = "" if isinstance(error, NiceEvalError) else f"{type(error).__name__}: "
+                    self._failure = self._redactor.text(f"{self.backend.name} sandbox: {kind}{error}")
+                self._prepared = True
+        if self._failure:
+            raise SetupError(self._failure)
 
-    def workspace(self, host: WorkspaceHost) -> Workspace: ...
+    async def _prepare(self) -> None:
+        if not self._opened:
+            await self.backend.open()
+            self._opened = True
+        image = await self.backend.prepare_image(self.root)
+        if self._steps:
+            key = await anyio.to_thread.run_sync(self._setup_key, image)
+            async with _building.setdefault(key, asyncio.Lock()):
+                self._snapshot = await self.backend.find_snapshot(key) or await self._build_snapshot(key)
+            self.repeats_setup = self._snapshot is None
+
+    def _setup_key(self, image: str) -> str:
+        backend = self.backend
+        env = {name: None if value in self._secrets else value for name, value in backend.env.items()}
+        steps = [step.content(self.root) for step in self._steps]
+        content = json.dumps([backend.name, image, backend.workdir, backend.user, env, steps], sort_keys=True)
+        return hashlib.sha256(content.encode()).hexdigest()[:32]
+
+    async def _build_snapshot(self, key: str) -> str | None:
+        workspace = self.workspace(PlainHost(SETUP_SECONDS, self._redactor), for_setup=True)
+        try:
+            await self.run_setup(workspace)
+            await self._refuse_saved_secrets(workspace)
+            return await (await workspace.guest()).shell.machine.snapshot(key)
+        finally:
+            with anyio.CancelScope(shield=True):
+                await workspace.close(passed=True)
+
+    async def run_setup(self, workspace: Workspace) -> None:
+        await workspace.start()
+        with anyio.move_on_after(SETUP_SECONDS):
+            for number, step in enumerate(self._steps, 1):
+                try:
+                    await step.run(workspace.sandbox)
+                except Exception as error:
+                    kind = "" if isinstance(error, NiceEvalError) else f"{type(error).__name__}: "
+                    message = workspace.redactor.text(f"setup step {number} failed: {kind}{error}")
+                    raise SetupError(message) from None
+            return
+        raise SetupError(f"setup took more than {SETUP_SECONDS} s. Move its slow steps into the image.")
+
+    async def _refuse_saved_secrets(self, workspace: Workspace) -> None:
+        """Looks where tools save credentials: `git clone` and `npm login` both do."""
+        guest = await workspace.guest()
+        folders = [guest.workdir, guest.home, *(["/etc", "/root", "/tmp"] if self.isolates else [])]
+        for value, name in workspace.secrets.items():
+            if len(line := max(value.splitlines(), key=len)) >= MIN_LENGTH:
+                found = await workspace.sandbox.run_command(
+                    "sh",
+                    ["-c", 'printf "%s\\n" "$WANTED" | grep -rlsF -f - "$@"', "sh", *dict.fromkeys(folders)],
+                    env={"WANTED": line},
+                    user="root" if self.backend.switches_users else None,
+                )
+                if found.stdout_kept:
+                    raise SetupError(
+                        f"setup left the secret {name} in {found.stdout_kept.splitlines()[0]}, so no "
+                        "snapshot was saved. Remove it from that file in the same step."
+                    )
+
+    async def launch(self, machine_id: str, timeout: float) -> Machine:
+        lifetime = min(timeout + _GRACE_SECONDS + SETUP_SECONDS * self.repeats_setup, _LONGEST_LIFETIME)
+        tags = labels.labels_for(self.arm, machine_id, lifetime)
+        return await self.backend.start(MachineSpec(machine_id, tags, lifetime, self._snapshot))
 
     async def close(self) -> None:
         """Called under a shield when the arm is done, prepared or not."""
+        if not self._opened:
+            return
+        self._opened = False
+        try:
+            # A start that failed or was retried may have left a machine that nobody holds.
+            with suppress(NiceEvalError):
+                for machine_id, tags in (await self.backend.list_machines({labels.ARM: self.arm})).items():
+                    if tags.get(labels.ARM) == self.arm and tags.get(labels.MACHINE) not in self.kept:
+                        await self.backend.remove_machine(machine_id)
+        finally:
+            await self.backend.close()

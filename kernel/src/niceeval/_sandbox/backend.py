@@ -1,0 +1,137 @@
+"""What a backend provides. Timeouts, caps, files, diffs and setup are written once, above it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
+
+from pydantic import BeforeValidator, Field, StringConstraints
+
+from niceeval._model.options import Options
+from niceeval._sandbox.steps import SetupStep, as_steps
+
+Sink: TypeAlias = Callable[[bytes], None]
+VARIABLE_NAME = r"^[A-Za-z_][A-Za-z0-9_]*$"
+DEFAULT_DIFF_IGNORE = (
+    ".git",
+    "node_modules",
+    "__pycache__",
+    ".cache",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".hypothesis",
+    ".venv",
+    "venv",
+    ".tox",
+    ".nox",
+)
+
+
+class MachineSpec(NamedTuple):
+    id: str
+    """Unique: 16 hexadecimal digits."""
+    labels: Mapping[str, str]
+    """To be set at creation, and given back by `list_machines`."""
+    lifetime: float
+    """Seconds after which the machine should end by itself."""
+    snapshot: str | None
+    """What `Machine.snapshot` or `find_snapshot` returned, or `None` for the base image."""
+
+
+class Machine(ABC):
+    """One running sandbox, with a POSIX `sh` and the usual tools. Raise `SandboxError` if it is lost."""
+
+    byte_safe: ClassVar[bool] = True
+    """Whether `exec` carries any bytes, in bulk. If not, files travel through `put` and `get`."""
+
+    @abstractmethod
+    async def exec(
+        self, argv: Sequence[str], *, stdin: bytes, stdout: Sink, stderr: Sink, user: str | None
+    ) -> None:
+        """Runs `argv`, gives it `stdin` and then end of file, and hands over output as it comes.
+
+        Returns when the process has exited and its output is delivered. It may also wait for
+        background processes that hold the output open. It needs no timeout, exit status or kill.
+        `argv` is short; `stdin` may hold secrets. Calls overlap. Call the sinks on the event loop.
+        """
+
+    @abstractmethod
+    async def stop(self) -> None:
+        """Ends the machine and everything in it. One that is already gone is not an error."""
+
+    async def put(self, path: str, data: bytes) -> None:
+        """Writes a file that every user can read. Needed only if not `byte_safe`."""
+        raise NotImplementedError
+
+    async def get(self, path: str) -> bytes:
+        """Reads any user's file. Needed only if not `byte_safe`."""
+        raise NotImplementedError
+
+    async def snapshot(self, key: str) -> str | None:
+        """Saves the file system, for `MachineSpec.snapshot`. With `None`, every attempt runs setup."""
+        return None
+
+    async def keep(self) -> str | None:
+        """Lets the machine outlive the run, and says how to enter it. With `None`, it is stopped."""
+        return None
+
+
+class SandboxBackend(Options, ABC):
+    """A kind of sandbox. Its fields are the user's options, saved in the record.
+
+    Each arm of an experiment opens its own copy, so keep clients in private attributes.
+    """
+
+    name: ClassVar[str]
+    isolates: ClassVar[bool] = True
+    switches_users: ClassVar[bool] = True
+    """Whether `exec` takes a `user`, `"root"` included."""
+
+    setup: Annotated[Sequence[str | SetupStep] | str | SetupStep, BeforeValidator(as_steps)] = ()
+    env: Mapping[Annotated[str, StringConstraints(pattern=VARIABLE_NAME)], str] = {}
+    workdir: str = Field(default="/workspace", pattern="^/")
+    user: str | None = None
+    diff_ignore: Sequence[str] = DEFAULT_DIFF_IGNORE
+    max_output: int = Field(default=10 * 2**20, gt=0)
+
+    @abstractmethod
+    async def start(self, spec: MachineSpec) -> Machine:
+        """Starts a machine. It is never cancelled; if it raises, the labels find what it left."""
+
+    async def open(self) -> None:
+        """Connects. Raises `SetupError`, with the remedy, if the engine or credentials are missing."""
+
+    async def prepare_image(self, root: Path) -> str:
+        """Finds or builds the base image, and returns text that changes whenever the image does.
+
+        Relative paths start at `root`, the project. Raises `SetupError`.
+        """
+        return ""
+
+    async def find_snapshot(self, key: str) -> str | None:
+        """The snapshot saved under this key by an earlier run or arm, if it still exists."""
+        return None
+
+    async def list_machines(self, labels: Mapping[str, str]) -> Mapping[str, Mapping[str, str]]:
+        """All the labels of each machine that has these, by an id that `remove_machine` takes."""
+        return {}
+
+    async def remove_machine(self, machine_id: str) -> None:
+        raise NotImplementedError
+
+    async def remove_snapshots(self) -> int:
+        """Deletes the saved snapshots that nothing uses, and counts them."""
+        return 0
+
+    async def close(self) -> None:
+        """Disconnects. Called only if `open` succeeded."""
+
+    def workdir_of(self, machine_id: str) -> str:
+        """The working directory of the machine that will start with this `MachineSpec.id`."""
+        return self.workdir
+
+    def describe(self) -> dict[str, Any]:
+        """The name and the options that were set."""
+        options = {name: getattr(self, name) for name in sorted(self.model_fields_set)}
+        return {"use": self.name, **options}

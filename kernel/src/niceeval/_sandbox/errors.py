@@ -1,0 +1,9 @@
+from niceeval._model.errors import NiceEvalError
+
+
+class SandboxError(NiceEvalError):
+    """The sandbox itself failed. A command that exits non-zero is not an error."""
+
+
+class OutputCut(SandboxError):
+    """A command's whole output was asked for, but only its head and tail were kept."""

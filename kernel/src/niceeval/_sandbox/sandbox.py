@@ -1,0 +1,255 @@
+"""`t.sandbox` and `ctx.sandbox`."""
+
+import errno
+import os
+import re
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from shlex import quote
+from typing import TYPE_CHECKING, Literal, TypeAlias, TypedDict, Unpack
+
+from anyio import to_thread
+
+from niceeval._model.errors import AuthorError, suggest
+from niceeval._sandbox import archive
+from niceeval._sandbox.backend import VARIABLE_NAME
+from niceeval._sandbox.diff import Diff
+from niceeval._sandbox.errors import SandboxError
+from niceeval._sandbox.output import Capture, CommandResult, Lines
+from niceeval._sandbox.shell import first_lines
+
+if TYPE_CHECKING:
+    from niceeval._sandbox.workspace import Workspace
+
+StrPath: TypeAlias = str | os.PathLike[str]
+# The shell exits with this plus an errno, clear of the statuses that cat and tar use.
+_ERRNO_BASE = 70
+_ERRNOS = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.EACCES, errno.EINVAL)
+
+
+class CommandOptions(TypedDict, total=False):
+    cwd: StrPath | None
+    env: Mapping[str, str] | None
+    secrets: Mapping[str, str] | None
+    """Variables for this command alone, whose values are redacted from all that the attempt saves."""
+    stdin: str | bytes | None
+    timeout: float | None
+    user: str | None
+    on_line: Callable[[str], object] | None
+    """Called with each line of stdout as it comes, whole whatever the output cap."""
+
+
+class Sandbox:
+    """A sandbox path starts at `workdir`, or at its HOME with `~/`. A host path starts at the project."""
+
+    def __init__(self, workspace: "Workspace", by: Literal["eval", "agent"]) -> None:
+        self._workspace, self._by = workspace, by
+
+    @property
+    def workdir(self) -> str:
+        return self._workspace.workdir
+
+    @property
+    def isolates(self) -> bool:
+        return self._workspace.backend.isolates
+
+    @property
+    def diff(self) -> Diff:
+        """The net change made during sends so far."""
+        if self._workspace.diff_lost:
+            raise SandboxError(self._workspace.diff_lost)
+        return self._workspace.diff
+
+    async def home(self) -> str:
+        return (await self._workspace.guest()).home
+
+    def untracked(self) -> AbstractAsyncContextManager[None]:
+        """For an adapter: what changes inside `async with` is not the agent's work."""
+        return self._workspace.untracked()
+
+    async def run_shell(self, script: str, **options: Unpack[CommandOptions]) -> CommandResult:
+        """Runs a script with `sh`."""
+        return await self.run_command("sh", ["-c", script], **options)
+
+    async def run_command(
+        self, cmd: StrPath, args: Sequence[StrPath] = (), **options: Unpack[CommandOptions]
+    ) -> CommandResult:
+        """Runs a program, with no shell between. Neither a non-zero exit nor a timeout raises."""
+        workspace = self._workspace
+        argv = _argv(cmd, args)
+        self._check(options)
+        secrets = options.get("secrets") or {}
+        workspace.learn_secrets(secrets)
+        guest = await workspace.guest()
+        user = options.get("user")
+        home = {"HOME": guest.home} if user in (None, workspace.backend.user) else {}
+        variables = {**home, **workspace.backend.env, **(options.get("env") or {}), **secrets}
+        program = guest.resolve(argv[0]) if argv[0].startswith("~/") else argv[0]
+        code = " && ".join(
+            [
+                f"cd {quote(guest.resolve(_text(options.get('cwd') or '.', 'cwd')))}",
+                *(_export(name, value) for name, value in variables.items()),
+                f"exec {guest.setsid} {' '.join(map(quote, [program, *argv[1:]]))}",
+            ]
+        )
+        redactor = workspace.redactor
+        stdout, stderr = (Capture(workspace.backend.max_output, redactor) for _ in range(2))
+        on_line = options.get("on_line")
+        lines = Lines(on_line) if on_line else None
+
+        def feed_stdout(chunk: bytes) -> None:
+            stdout.feed(chunk)
+            if lines:
+                lines.feed(chunk)
+
+        stdin = _bytes(options.get("stdin") or b"", "stdin")
+        exit_code, timed_out, started = None, False, time.monotonic()
+        try:
+            exit_code = await guest.shell.run(
+                code,
+                stdin=stdin,
+                stdout=feed_stdout,
+                stderr=stderr.feed,
+                user=user,
+                timeout=options.get("timeout"),
+            )
+            timed_out = exit_code is None
+        finally:
+            result = CommandResult(
+                argv[0],
+                argv[1:],
+                exit_code=exit_code,
+                timed_out=timed_out,
+                duration=time.monotonic() - started,
+                stdout=stdout.text(),
+                stderr=stderr.text(),
+                by=self._by,
+                redactor=redactor,
+            )
+            workspace.log(result)
+        if lines:
+            lines.finish()
+        return result
+
+    def _check(self, options: CommandOptions) -> None:
+        known = CommandOptions.__annotations__
+        for name in options.keys() - known.keys():
+            raise AuthorError(f"a command has no option {name!r}. {suggest(name, known)}")
+        timeout = options.get("timeout")
+        if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
+            raise AuthorError(f"a command's timeout is a positive number of seconds, not {timeout!r}")
+        self._check_user(options.get("user"))
+
+    def _check_user(self, user: str | None) -> None:
+        backend = self._workspace.backend
+        if user is not None and not backend.switches_users:
+            raise AuthorError(f"the {backend.name} sandbox cannot switch users. Remove user={user!r}.")
+
+    async def write_files(self, files: Mapping[str, str | bytes]) -> None:
+        """Creates folders as needed, and replaces whatever file or symlink is at each path."""
+        if not isinstance(files, Mapping):
+            raise AuthorError("write_files takes one dict: write_files({path: text or bytes})")
+        guest = await self._workspace.guest()
+        contents = {guest.resolve(_text(path, "a path")): _bytes(data, path) for path, data in files.items()}
+        if contents:
+            await self._unpack(await to_thread.run_sync(archive.pack_files, contents))
+
+    async def upload(self, source: StrPath, target: StrPath, *, user: str | None = None) -> None:
+        """Copies a host file to `target`, or a folder's contents into it, with their permissions."""
+        self._check_user(user)
+        path = self._on_host(source).resolve(strict=True)
+        destination = (await self._workspace.guest()).resolve(_text(target, "target"))
+        data = await to_thread.run_sync(archive.pack_path, path, destination)
+        folder = destination if path.is_dir() else os.path.dirname(destination)
+        await self._unpack(data, f"mkdir -p {quote(folder)} && ", user)
+
+    async def upload_directory(self, source: StrPath, target: StrPath = ".") -> None:
+        if self._on_host(source).is_file():
+            raise NotADirectoryError(errno.ENOTDIR, os.strerror(errno.ENOTDIR), os.fspath(source))
+        await self.upload(source, target)
+
+    async def _unpack(self, data: bytes, prelude: str = "", user: str | None = None) -> None:
+        shell = (await self._workspace.guest()).shell
+        # busybox's tar refuses an archive with no members, which is all zeros.
+        command = "tar -xmof - -C /" if data[0] else ":"
+        reply = await shell.ask(prelude + command, stdin=data, user=user)
+        if reply.status != 0:
+            kind = PermissionError if "Permission denied" in reply.problem else SandboxError
+            raise kind(f"could not write in the sandbox: {first_lines(reply.problem)}")
+
+    async def download_directory(self, source: StrPath, target: StrPath) -> None:
+        """Leaves out devices, and symlinks that point outside the folder."""
+        code = (
+            f'[ -d "$path" ] || {_fail(errno.ENOTDIR)}; cd "$path" || {_fail(errno.EACCES)}; '
+            f"{archive.TAR_SETTINGS}; exec tar -cf - ."
+        )
+        await to_thread.run_sync(archive.unpack, await self._read(source, code), self._on_host(target))
+
+    async def read_bytes(self, path: StrPath) -> bytes:
+        """Raises `FileNotFoundError`, `IsADirectoryError` or `PermissionError`, as `open` does."""
+        code = (
+            f'[ ! -d "$path" ] || {_fail(errno.EISDIR)}; [ -f "$path" ] || {_fail(errno.EINVAL)}; '
+            'exec cat "$path"'
+        )
+        return await self._read(path, code)
+
+    async def read_text(self, path: StrPath) -> str:
+        """Reads UTF-8. A byte that is not valid becomes U+FFFD."""
+        return (await self.read_bytes(path)).decode(errors="replace")
+
+    async def _read(self, path: StrPath, code: str) -> bytes:
+        guest = await self._workspace.guest()
+        reply = await guest.shell.ask(
+            f'path={quote(guest.resolve(_text(path, "a path")))}; [ -e "$path" ] || {_fail(errno.ENOENT)}; '
+            f'[ -r "$path" ] || {_fail(errno.EACCES)}; {code}',
+            raw=True,
+        )
+        if (number := (reply.status or 0) - _ERRNO_BASE) in _ERRNOS:
+            raise OSError(number, f"{os.strerror(number)} (in the sandbox)", os.fspath(path))
+        if reply.status != 0:
+            raise SandboxError(f"could not read {os.fspath(path)!r}: {first_lines(reply.problem)}")
+        return reply.data
+
+    async def exists(self, path: StrPath) -> bool:
+        guest = await self._workspace.guest()
+        resolved = quote(guest.resolve(_text(path, "a path")))
+        return bool(await guest.shell.insist("look for a file", f"[ ! -e {resolved} ] || echo yes"))
+
+    def _on_host(self, path: StrPath) -> Path:
+        return self._workspace.root / Path(path).expanduser()
+
+
+def _fail(number: int) -> str:
+    return f"exit {_ERRNO_BASE + number}"
+
+
+def _argv(cmd: StrPath, args: Sequence[StrPath]) -> list[str]:
+    if isinstance(args, str | bytes) or isinstance(cmd, list | tuple):
+        raise AuthorError(
+            'run_command takes a program and a list: run_command("npm", ["test"]). '
+            "For a script, use run_shell."
+        )
+    return [_text(cmd, "a command"), *(_text(arg, "an argument") for arg in args)]
+
+
+def _text(value: object, what: str) -> str:
+    text = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if not isinstance(text, str):
+        raise AuthorError(f"{what} must be text, not {type(value).__name__}")
+    if "\0" in text:
+        raise AuthorError(f"{what} cannot hold a NUL character. Pass such data through stdin or a file.")
+    return text
+
+
+def _bytes(value: object, what: object) -> bytes:
+    if not isinstance(value, str | bytes | bytearray):
+        raise AuthorError(f"the content of {what} must be text or bytes, not {type(value).__name__}")
+    return value.encode(errors="replace") if isinstance(value, str) else bytes(value)
+
+
+def _export(name: str, value: str) -> str:
+    if not re.fullmatch(VARIABLE_NAME, name):
+        raise AuthorError(f"{name!r} cannot name an environment variable. Use letters, digits and _.")
+    return f"export {name}={quote(_text(value, f'the value of {name}'))}"

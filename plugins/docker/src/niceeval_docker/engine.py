@@ -1,0 +1,66 @@
+"""The Docker SDK, kept off the event loop."""
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import anyio
+
+from niceeval.sandbox import SandboxError
+
+T = TypeVar("T")
+_CALLS_AT_ONCE = 32
+# An engine that is starting dozens of containers can be silent for longer than the SDK's 60 s.
+_TIMEOUT = 600
+
+
+class Engine:
+    def __init__(self) -> None:
+        """Blocks, and raises whatever the SDK does if the engine cannot be reached."""
+        import docker
+
+        # The SDK would wait its whole timeout on an engine that accepts and never answers.
+        self.api: Any = docker.from_env(timeout=20, max_pool_size=_CALLS_AT_ONCE).api
+        self.api.timeout = _TIMEOUT
+        self.api.trust_env = False
+        self._limiter: anyio.CapacityLimiter | None = None
+
+    async def call(self, what: str, work: Callable[[], T], *, abandon: bool = False) -> T:
+        from docker.errors import DockerException
+
+        self._limiter = self._limiter or anyio.CapacityLimiter(_CALLS_AT_ONCE)
+        try:
+            return await anyio.to_thread.run_sync(work, limiter=self._limiter, abandon_on_cancel=abandon)
+        except (DockerException, OSError) as error:
+            raise SandboxError(f"Docker could not {what}: {getattr(error, 'explanation', error)}") from None
+
+    def containers(self, labels: Mapping[str, str]) -> dict[str, dict[str, str]]:
+        filters = {"label": [f"{name}={value}" for name, value in labels.items()]}
+        return {found["Id"]: found["Labels"] for found in self.api.containers(all=True, filters=filters)}
+
+    def remove(self, container: str) -> None:
+        from docker.errors import APIError
+
+        try:
+            try:
+                self.api.remove_container(container, force=True, v=True)
+            except APIError as error:
+                if error.status_code != 409:
+                    raise
+                # The engine is already removing it.
+                self.api.wait(container, condition="removed", timeout=_TIMEOUT)
+        except APIError as error:
+            if error.status_code != 404:
+                raise
+
+    def image_id(self, name: str) -> str | None:
+        from docker.errors import NotFound
+
+        try:
+            return str(self.api.inspect_image(name)["Id"])
+        except NotFound:
+            return None
+
+
+def address() -> str:
+    return os.environ.get("DOCKER_HOST") or "its default address"

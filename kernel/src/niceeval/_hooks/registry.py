@@ -13,11 +13,12 @@ from niceeval._hooks import specs
 from niceeval._hooks.specs import Kind
 from niceeval._model.errors import NiceEvalError, UsageError, suggest
 from niceeval._model.options import validated
+from niceeval._support.sources import install_hint
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 _BUILT_IN = {
     name: f"niceeval._builtin.{name}"
-    for name in ("agents", "sandboxes", "matchers", "judges", "reporters", "stores")
+    for name in ("agents", "sandboxes", "matchers", "judges", "reporters", "stores", "executors")
 }
 # The first-party plugin that provides each name, for the hint to install it.
 _PROVIDED_BY = {
@@ -34,11 +35,6 @@ class Provided(NamedTuple):
 @functools.cache
 def _installed() -> tuple[EntryPoint, ...]:
     return tuple(entry_points(group="niceeval"))
-
-
-def install_hint(name: str) -> str | None:
-    plugin = _PROVIDED_BY.get(name)
-    return plugin and f'Install niceeval-{plugin}: pip install ".[{plugin}]" in a clone of niceeval.'
 
 
 class Registry:
@@ -121,8 +117,8 @@ class Registry:
         ]
         if switched_off := self.disabled & {kind, name, _PROVIDED_BY.get(name)}:
             parts.append(f"Remove {min(switched_off)!r} from disabled_plugins.")
-        elif _PROVIDED_BY.get(name) not in self.broken and (hint := install_hint(name)):
-            parts.append(hint)
+        elif name in _PROVIDED_BY and _PROVIDED_BY[name] not in self.broken:
+            parts.append(install_hint(_PROVIDED_BY[name]))
         elif (nearest := suggest(name, choices)).startswith("Did"):
             parts.append(nearest)
         return " ".join(parts)

@@ -65,7 +65,9 @@ class ToolMatch(CallMatch):
             config["output"] = output = shape(output)
         if status is not None:
             if status not in get_args(CallStatus):
-                raise AuthorError(f"no call has the status {status!r}. {suggest(status, get_args(CallStatus))}")
+                raise AuthorError(
+                    f"no call has the status {status!r}. {suggest(status, get_args(CallStatus))}"
+                )
             config["status"] = status
         super().__init__("tool_match", **config)
         self._name, self._input, self._output, self._status = name, input, output, status

@@ -14,7 +14,9 @@ class _Function(Match):
 
     def __init__(self, name: str, fn: Callable[[Any], object], **config: object) -> None:
         if not isinstance(config.get("label", name), str) or not callable(fn):
-            raise AuthorError('give a name and then a function, as in ("is short", lambda text: len(text) < 80)')
+            raise AuthorError(
+                'give a name and then a function, as in ("is short", lambda text: len(text) < 80)'
+            )
         super().__init__(name, **config, function=getattr(fn, "__qualname__", type(fn).__name__))
         self._fn = fn
 
@@ -24,7 +26,9 @@ class _Function(Match):
         answer = self._fn(subject)
         if inspect.iscoroutine(answer):
             answer.close()
-            return Result("errored", "the function is async. Await the work in the eval and check its result.")
+            return Result(
+                "errored", "the function is async. Await the work in the eval and check its result."
+            )
         return self._read(answer)
 
     def _read(self, answer: Any) -> Result:

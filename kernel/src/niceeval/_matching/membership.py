@@ -21,7 +21,9 @@ class _Membership(Match):
                 raise AuthorError(f"{name} takes text or an item. For a regular expression use pattern(...).")
             item = copy.deepcopy(item)
         elif not item:
-            raise AuthorError(f'{name}("") decides nothing: every text holds it. Is a cell of the case empty?')
+            raise AuthorError(
+                f'{name}("") decides nothing: every text holds it. Is a cell of the case empty?'
+            )
         if ignore_case:
             super().__init__(name, item=item, ignore_case=True)
         else:

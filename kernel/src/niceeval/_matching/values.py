@@ -25,7 +25,9 @@ class _Numeric(Match):
     def __init__(self, name: str, holds: Callable[[Any], bool], **bounds: float) -> None:
         for bound in bounds.values():
             if not is_number(bound):
-                raise AuthorError(f"{name} needs a number, not {bound!r}. A CSV's cells are text: use float(...).")
+                raise AuthorError(
+                    f"{name} needs a number, not {bound!r}. A CSV's cells are text: use float(...)."
+                )
         super().__init__(name, **bounds)
         self._holds = holds
 
@@ -105,7 +107,9 @@ class _ValidAs(Match):
     __slots__ = ("_adapter", "_strict")
 
     def __init__(self, annotation: Any, strict: bool) -> None:
-        self._adapter, schema = (_cached_validator if isinstance(annotation, Hashable) else _validator)(annotation)
+        self._adapter, schema = (_cached_validator if isinstance(annotation, Hashable) else _validator)(
+            annotation
+        )
         self._strict = strict or None
         name = annotation.__name__ if isinstance(annotation, type) else repr(annotation)
         super().__init__("valid_as", type=name, strict=strict, schema=schema)

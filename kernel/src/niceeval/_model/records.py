@@ -159,7 +159,6 @@ class AttemptRecord(TypedDict):
     pass_rate: NotRequired[float]
     case: NotRequired[Json]
     case_hash: NotRequired[str]
-    members: NotRequired[list[str]]
     output: NotRequired[str]
     """What the eval and its agent printed or logged."""
     phases: NotRequired[list[Phase]]
@@ -205,8 +204,10 @@ class ArmInfo(TypedDict):
     early_exit: bool
     evals: int
     """How many evals were selected, over all shards."""
+    planned: int
+    """How many of them this record is to hold."""
     selection: str
-    """A digest of their ids."""
+    """A digest of the selected ids."""
     settings: dict[str, Json]
     """Whatever else decides a result, so that `--resume` and `merge` can say what differs."""
 
@@ -220,7 +221,7 @@ class RunInfo(TypedDict):
     started_at: str
     arms: list[ArmInfo]
     files: dict[str, str]
-    """A digest of each project file that the run loaded."""
+    """A digest of each file under evals/ that the run loaded."""
     strict: bool
     subset: str | None
     shard: list[int] | None

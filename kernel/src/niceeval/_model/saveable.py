@@ -1,5 +1,6 @@
 """Snapshots of live values as JSON data."""
 
+import copy
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -80,6 +81,19 @@ def saveable_or_note(value: object) -> Json:
         return {"$unsaveable": f"{type(value).__name__}: {error}"}
 
 
+def restored(saved: Json) -> Any:
+    """Undoes the tags of `to_saveable` for bytes and floats. Other types stay JSON."""
+    if isinstance(saved, list):
+        return [restored(item) for item in saved]
+    if not isinstance(saved, dict):
+        return saved
+    if saved.keys() == {"$bytes"}:
+        return saved["$bytes"].encode("utf-8", "surrogateescape")
+    if saved.keys() == {"$float"}:
+        return float(saved["$float"])
+    return {key: restored(item) for key, item in saved.items()}
+
+
 def detached(value: Any, depth: int = 0) -> Any:
     """Copies dicts, lists and sets, so that their owner's later edits do not show here."""
     kind = type(value)
@@ -89,4 +103,11 @@ def detached(value: Any, depth: int = 0) -> Any:
         return {k: v if type(v) is str else detached(v, depth + 1) for k, v in value.items()}
     if kind is list:
         return [v if type(v) is str else detached(v, depth + 1) for v in value]
-    return set(value) if kind is set else value
+    if isinstance(value, dict):
+        # A subclass, such as a dataset's row, keeps its ways.
+        twin = copy.copy(value)
+        twin.update(detached(dict(value), depth))
+        return twin
+    if kind is set:
+        return set(value)
+    return value

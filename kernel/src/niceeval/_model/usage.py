@@ -1,7 +1,7 @@
 """Tokens and cost. Unknown is `None`, never 0."""
 
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -49,3 +49,30 @@ def total_usage(parts: Sequence[Usage | None]) -> Usage:
         ):
             totals[name] = sum(known)
     return Usage(**totals)
+
+
+def usage_from_openai(usage: Mapping[str, Any] | None) -> Usage | None:
+    """Reads a chat completion's or a response's `usage`, whose input count includes cached tokens."""
+    if not usage:
+        return None
+    given = usage.get("prompt_tokens", usage.get("input_tokens"))
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
+    read, written = details.get("cached_tokens"), details.get("cache_write_tokens")
+    return Usage(
+        input_tokens=None if given is None else max(given - (read or 0) - (written or 0), 0),
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+        output_tokens=usage.get("completion_tokens", usage.get("output_tokens")),
+    )
+
+
+def usage_from_anthropic(usage: Mapping[str, Any] | None) -> Usage | None:
+    """Reads a message's `usage`, whose input count leaves out cached tokens."""
+    if not usage:
+        return None
+    return Usage(
+        input_tokens=usage.get("input_tokens"),
+        cache_read_tokens=usage.get("cache_read_input_tokens"),
+        cache_write_tokens=usage.get("cache_creation_input_tokens"),
+        output_tokens=usage.get("output_tokens"),
+    )

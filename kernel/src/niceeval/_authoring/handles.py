@@ -1,0 +1,151 @@
+"""Handles configure the one assertion that a call has just registered."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Generator
+from typing import Any, Literal, NoReturn, Self
+
+from niceeval._authoring.state import AttemptState
+from niceeval._matching.values import is_number
+from niceeval._model.errors import Stop
+from niceeval._model.records import AssertionRecord
+from niceeval._model.verdict import meets
+
+
+class PointsHandle:
+    """What `t.score(n)` returns."""
+
+    __slots__ = ("_assertion", "_attempt")
+
+    def __init__(self, attempt: AttemptState, assertion: AssertionRecord) -> None:
+        self._attempt, self._assertion = attempt, assertion
+
+    def key(self, key: str) -> Self:
+        """A stable name, unique in the attempt."""
+        if isinstance(key, str) and key in self._attempt.keys and self._assertion["key"] is None:
+            self._attempt.mistake(f"another assertion has the key {key!r}. Keys are unique in an attempt.")
+        self._name("key", key)
+        self._attempt.keys.add(key)
+        return self
+
+    def label(self, label: str) -> Self:
+        """What reports call this assertion."""
+        return self._name("label", label)
+
+    def _name(self, field: Literal["key", "label"], text: str) -> Self:
+        if not isinstance(text, str) or not text:
+            self._attempt.mistake(f".{field}() takes some text, not {text!r}")
+        if self._assertion[field] is not None:
+            self._attempt.mistake(f".{field}() was called twice on one assertion. Remove one call.")
+        if not self._attempt.stopped:
+            self._assertion[field] = text
+        return self
+
+    def __bool__(self) -> NoReturn:
+        self._attempt.mistake(
+            "an assertion's handle is neither true nor false. The call has registered it already, "
+            "so drop the `assert` or `if`. To end the eval when it is unmet, await its .or_stop()."
+        )
+
+    def __await__(self) -> NoReturn:
+        self._attempt.mistake("an assertion is not awaited. Drop the `await`, or add .or_stop().")
+
+
+class Handle(PointsHandle):
+    __slots__ = ("_gated", "_measuring", "_stop")
+
+    def __init__(
+        self, attempt: AttemptState, assertion: AssertionRecord, measuring: "asyncio.Task[None] | None" = None
+    ) -> None:
+        self._attempt, self._assertion, self._measuring = attempt, assertion, measuring
+        self._gated = False
+        self._stop: _OrStop | None = None
+
+    def gate(self, minimum: float | None = None) -> Self:
+        """Fails the attempt if this is unmet. A measurement needs its `minimum`."""
+        if self._gated:
+            self._attempt.mistake(".gate() was called twice on one assertion. Remove one call.")
+        self._gated = True
+        if "measures" in self._assertion:
+            return self._set(gate=True, minimum=self._minimum("gate", minimum))
+        if minimum is not None:
+            self._attempt.mistake("a Boolean assertion has no minimum. Write .gate() with no argument.")
+        return self._set(gate=True)
+
+    def at_least(self, minimum: float) -> Self:
+        """A measurement's soft threshold: a warning, and a gate under `--strict`."""
+        if "measures" not in self._assertion:
+            self._attempt.mistake(
+                ".at_least() on a handle is for measurements. "
+                "To count calls, write called_tool(tool_match(...).at_least(n))."
+            )
+        if "threshold" in self._assertion:
+            self._attempt.mistake(".at_least() was called twice on one assertion. Remove one call.")
+        return self._set(threshold=self._minimum("at_least", minimum), strict=self._attempt.stage.strict)
+
+    def score(self, points: float) -> Self:
+        """Adds `points` if matched, or a measurement's share of them."""
+        if "weight" in self._assertion:
+            self._attempt.mistake(".score() was called twice on one assertion. Remove one call.")
+        return self._set(weight=checked_points(self._attempt, points))
+
+    def or_stop(self, minimum: float | None = None) -> Awaitable[None]:
+        """Ends the eval if this is unmet. It must be awaited."""
+        attempt, assertion = self._attempt, self._assertion
+        if "measures" in assertion and not self._gated:
+            stop = _OrStop(self, self._minimum("or_stop", minimum))
+        elif minimum is not None:
+            own = "its gate's minimum" if "measures" in assertion else "its own condition"
+            attempt.mistake(f"this assertion stops on {own}. Write .or_stop() with no argument.")
+        elif self._stop:
+            return self._stop
+        else:
+            stop = self._stop = _OrStop(self, assertion.get("minimum"))
+        return stop if attempt.stopped else attempt.must_await(stop, "or_stop()", attempt.here())
+
+    def _minimum(self, method: str, minimum: float | None) -> float:
+        if minimum is None or not is_number(minimum) or not 0 <= minimum <= 1:
+            self._attempt.mistake(
+                f"on a measurement, .{method}(minimum) needs a number in 0..1, not {minimum!r}"
+            )
+        return float(minimum)
+
+    def _set(self, **fields: Any) -> Self:
+        if not self._attempt.stopped:
+            self._assertion.update(fields)  # type: ignore[typeddict-item]
+        return self
+
+
+def checked_points(attempt: AttemptState, points: float) -> float:
+    if not attempt.scored:
+        attempt.mistake("points need a score eval. Use @define_score_eval, or drop the score.")
+    if not is_number(points) or not math.isfinite(points):
+        attempt.mistake(f"points are a finite number, not {points!r}")
+    return float(points)
+
+
+class _OrStop:
+    __slots__ = ("_assertion", "_attempt", "_measuring", "_minimum", "awaited")
+
+    def __init__(self, handle: Handle, minimum: float | None) -> None:
+        self._attempt, self._assertion, self._measuring = (
+            handle._attempt,
+            handle._assertion,
+            handle._measuring,
+        )
+        self._minimum = minimum
+        self.awaited = False
+
+    def __await__(self) -> Generator[Any, None, None]:
+        self.awaited = True
+        attempt, assertion = self._attempt, self._assertion
+        if self._measuring and not attempt.stopped:
+            # A judge has a deadline of its own, and may have to queue.
+            yield from attempt.clock.paused(asyncio.shield(self._measuring)).__await__()
+        if attempt.stopped:
+            raise Stop
+        if self._minimum is not None:
+            assertion["stop_minimum"] = self._minimum
+        if not meets(assertion, self._minimum):
+            assertion["stopped"] = True
+            attempt.stop()

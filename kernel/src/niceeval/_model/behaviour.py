@@ -1,0 +1,117 @@
+"""Facts derived from events: who took part, and what they ran, read and changed."""
+
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from niceeval._model.calls import ToolCall
+from niceeval._model.events import Event
+from niceeval._model.saveable import Json
+
+
+class ShellCommand(NamedTuple):
+    command: str
+    exit_code: int | None
+
+
+class Behaviour(NamedTuple):
+    """`t.o11y`. Unless the events are `complete`, what they would tell is `None`."""
+
+    complete: bool
+    total_turns: int
+    total_tool_calls: int | None = None
+    tool_calls: dict[str, int] | None = None
+    shell_commands: list[ShellCommand] | None = None
+    files_read: list[str] | None = None
+    files_modified: list[str] | None = None
+    web_fetches: list[str] | None = None
+    errors: list[str] | None = None
+
+    def __saveable__(self) -> dict[str, Json]:
+        commands = self.shell_commands
+        return {
+            "shellCommands": commands and [{"command": c.command, "exitCode": c.exit_code} for c in commands],
+            "toolCalls": self.tool_calls,
+            "totalToolCalls": self.total_tool_calls,
+            "filesRead": self.files_read,
+            "filesModified": self.files_modified,
+            "webFetches": self.web_fetches,
+            "errors": self.errors,
+            "totalTurns": self.total_turns,
+            "complete": self.complete,
+        }
+
+
+def summarise(events: Iterable[Event], calls: Iterable[ToolCall], turns: int, complete: bool) -> Behaviour:
+    if not complete:
+        return Behaviour(False, turns)
+    tools = [call for call in calls if not call.subagent]
+    counts: dict[str, int] = {}
+    for call in tools:
+        counts[call.canonical] = counts.get(call.canonical, 0) + 1
+    return Behaviour(
+        True,
+        turns,
+        len(tools),
+        counts,
+        [ShellCommand(_command(call.input), _exit_code(call)) for call in tools if call.canonical == "shell"],
+        _targets(tools, ("file_read",)),
+        _targets([call for call in tools if call.status == "completed"], ("file_write", "file_edit")),
+        _targets(tools, ("web_fetch",)),
+        [event.message for event in events if event.type == "error"],
+    )
+
+
+def _command(given: Any) -> str:
+    if isinstance(given, Mapping):
+        given = next((given[key] for key in ("command", "cmd", "script") if key in given), given)
+    return shlex.join(map(str, given)) if isinstance(given, list) else str(given)
+
+
+def _exit_code(call: ToolCall) -> int | None:
+    if call.exit_code is None and isinstance(call.output, Mapping):
+        code = call.output.get("exit_code", call.output.get("exitCode"))
+        return code if isinstance(code, int) else None
+    return call.exit_code
+
+
+def _targets(calls: Sequence[ToolCall], kinds: tuple[str, ...]) -> list[str]:
+    found = (target for call in calls if call.canonical in kinds for target in _named_in(call.input))
+    return list(dict.fromkeys(found))
+
+
+def _named_in(given: Any) -> list[str]:
+    if isinstance(given, Mapping):
+        keys = ("file_path", "path", "notebook_path", "url", "paths", "changes")
+        return _named_in(next((given[key] for key in keys if key in given), None))
+    if isinstance(given, list):
+        return [name for item in given for name in _named_in(item)]
+    return [given] if isinstance(given, str) else []
+
+
+def appearances(events: Iterable[Event], main: str) -> list[str]:
+    """Agents in order of first appearance. An event that names none is the main agent's."""
+    seen: dict[str, None] = {}
+    for event in events:
+        if event.type == "handoff":
+            seen.update(dict.fromkeys(filter(None, (event.from_ or event.agent, event.to))))
+        elif event.agent or event.type != "message" or event.role == "assistant":
+            seen[event.agent or main] = None
+    return list(seen)
+
+
+def derived_facts(events: Sequence[Event], calls: Iterable[ToolCall], main: str) -> dict[str, Json]:
+    return {
+        "agents": appearances(events, main),
+        "handoffs": [{"from": e.from_ or e.agent, "to": e.to} for e in events if e.type == "handoff"],
+        "calls": [
+            {
+                "name": call.name,
+                "agent": call.agent or main,
+                "status": call.status,
+                "subagent": call.subagent,
+                "event": call.event,
+            }
+            for call in calls
+        ],
+    }

@@ -1,0 +1,124 @@
+"""Redacts and serialises an attempt, once, and reads it back."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, cast
+
+from pydantic_core import PydanticSerializationError, from_json, to_json
+
+from niceeval._model.records import AttemptRecord, AttemptRow
+from niceeval._model.redaction import Redactor
+from niceeval._model.saveable import Json
+from niceeval._model.verdict import row_of
+
+_LONG_TEXT = 32 * 1024
+# Fields that niceeval fills in itself. A secret that happens to spell "passed" must not damage them.
+_STRUCTURE = frozenset(
+    "experiment eval verdict source type status outcome kind role change by "
+    "case_hash trace_id span_id".split()
+)
+_OUR_OBJECTS = frozenset("assertions turns events errors phases sandbox commands diff rule".split())
+_NUMBERS = frozenset("usage opponent_usage judge_usage".split())
+
+
+def encode(data: Json) -> bytes:
+    try:
+        return to_json(data)
+    except PydanticSerializationError:
+        # Only the standard library can write a lone surrogate.
+        return json.dumps(data, separators=(",", ":")).encode()
+
+
+def decode(body: bytes | str) -> Json:
+    try:
+        return from_json(body)
+    except ValueError:
+        return json.loads(body)
+
+
+class SavedAttempt:
+    """A finished, redacted attempt: its row, and its body as the stores keep it."""
+
+    __slots__ = ("_record", "body", "row")
+
+    def __init__(self, row: AttemptRow, body: bytes, record: AttemptRecord | None = None) -> None:
+        self.row, self.body, self._record = row, body, record
+
+    @property
+    def record(self) -> AttemptRecord:
+        if self._record is None:
+            self._record = decode_attempt(self.body)
+        return self._record
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SavedAttempt, (self.row, self.body)
+
+
+def freeze(record: AttemptRecord, redactor: Redactor) -> SavedAttempt:
+    try:
+        body = to_json(record)
+    except PydanticSerializationError:
+        body = b""
+    if not body or redactor.suspects(body):
+        redacted = _redact_ours(record, redactor)
+        if not body or redacted != record:
+            record, body = redacted, encode(redacted)
+    if len(body) < 2 * _LONG_TEXT:
+        return SavedAttempt(row_of(record), body, record)
+    row = row_of(record)
+    shared = _take_repeated_texts(record)
+    return SavedAttempt(row, encode({**record, "shared": shared}) if shared else body)
+
+
+def _redact_ours(ours: Any, redactor: Redactor) -> Any:
+    if isinstance(ours, list):
+        return [_redact_ours(item, redactor) for item in ours]
+    if not isinstance(ours, dict):
+        return ours
+    return {
+        key: value
+        if key in _STRUCTURE or key in _NUMBERS or value is None
+        else _redact_ours(value, redactor)
+        if key in _OUR_OBJECTS
+        else redactor.data(value)
+        for key, value in ours.items()
+    }
+
+
+def _take_repeated_texts(record: AttemptRecord) -> list[list[list[str | int]]]:
+    """Blanks each later copy of a long text, and returns `[copy's path, first one's path]` pairs."""
+    first: dict[str, list[str | int]] = {}
+    shared = []
+    # Events go first, so that a reply stays whole where people look for it.
+    for holder, path in list(_long_texts({"events": None, **record}, [])):
+        original = first.setdefault(holder[path[-1]], path)
+        if original is not path:
+            shared.append([path, original])
+            if len(path) == 1:
+                holder = record
+            holder[path[-1]] = None
+    return shared
+
+
+def _long_texts(holder: Any, path: list[str | int]) -> Iterator[tuple[Any, list[str | int]]]:
+    for key, value in holder.items() if type(holder) is dict else enumerate(holder):
+        kind = type(value)
+        if kind is str:
+            if len(value) >= _LONG_TEXT:
+                yield holder, [*path, key]
+        # A rule may be shared with other attempts, so it is left alone.
+        elif (kind is dict or kind is list) and not (key == "rule" and len(path) == 2):
+            yield from _long_texts(value, [*path, key])
+
+
+def decode_attempt(body: bytes | str) -> AttemptRecord:
+    record = decode(body)
+    for copy, original in record.pop("shared", ()):
+        _follow(record, copy[:-1])[copy[-1]] = _follow(record, original)
+    return cast(AttemptRecord, record)
+
+
+def _follow(value: Any, path: list[str | int]) -> Any:
+    for step in path:
+        value = value[step]
+    return value

@@ -4,8 +4,9 @@ import os
 from pathlib import Path
 
 import pytest
-from harness import REPO, Project
 from hypothesis import settings
+
+from harness import REPO, Project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")

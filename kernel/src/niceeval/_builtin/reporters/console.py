@@ -1,0 +1,67 @@
+"""The console: a progress bar on a terminal, and plain lines anywhere else."""
+
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from niceeval._model.codec import SavedAttempt
+from niceeval._reading.figures import summary_lines
+from niceeval._reading.reporting import Listing, Reporter
+from niceeval._reading.run import Run
+from niceeval._reading.tally import EvalTally
+from niceeval._reading.terminal import render
+
+if TYPE_CHECKING:
+    from niceeval._builtin.reporters.progress import ProgressBar
+
+
+class Console(Reporter):
+    """With `quiet`, it prints only what needs attention, and the summary."""
+
+    def __init__(self, *, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._bar: ProgressBar | None = None
+
+    def run_started(self, run: Run) -> None:
+        self._quiet = self._quiet or run.quiet
+        self._listing = Listing(run, quiet=self._quiet)
+        arms = run.info["arms"]
+        total = sum(arm["planned"] * arm["runs"] for arm in arms)
+        evals = max(arm["planned"] for arm in arms)
+        notes = [f"{len(arms)} arms"] * (len(arms) > 1) + [f"{total:,} attempts"] * (total > evals)
+        if not self._quiet:
+            self._print(
+                [f"Discovered {evals} eval{'s' * (evals != 1)}" + f" ({', '.join(notes)})" * bool(notes), ""]
+            )
+            if sys.stdout.isatty() and not os.environ.get("CI"):
+                from niceeval._builtin.reporters.progress import ProgressBar
+
+                self._bar = ProgressBar(total)
+
+    def attempt_finished(self, attempt: SavedAttempt) -> None:
+        if self._bar:
+            self._bar.count(attempt.row.verdict)
+
+    def eval_finished(self, result: EvalTally) -> None:
+        if self._bar and result.arm["early_exit"]:
+            self._bar.spare(result.arm["runs"] - result.counted - result.skipped)
+        if lines := self._listing.lines(result):
+            self._print(lines)
+
+    def run_finished(self, run: Run) -> None:
+        if self._bar:
+            self._bar.close()
+            self._bar = None
+        if not run.summary["complete"]:
+            for result in run.tally.evals():
+                if not result.finished:
+                    self.eval_finished(result)
+        record = f"Record:   {os.path.relpath(run.folder)}"
+        self._print([*self._listing.closing(), "", *summary_lines(run.summary), record])
+
+    def _print(self, lines: Iterable[str]) -> None:
+        if self._bar:
+            self._bar.print(render(lines))
+        else:
+            print(render(lines), flush=True)

@@ -1,0 +1,133 @@
+"""The default store: one SQLite file."""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from niceeval._hooks.protocols import Where
+from niceeval._model.codec import SavedAttempt, decode, encode
+from niceeval._model.errors import RecordError
+from niceeval._model.records import AttemptRow
+
+FILE = "record.sqlite"
+# A row's last fields are structured. They share one JSON column, which is NULL if all are None.
+_PLAIN = AttemptRow._fields.index("usage")
+_NO_DETAILS = (None,) * (len(AttemptRow._fields) - _PLAIN)
+_COLUMNS = ", ".join([*AttemptRow._fields[:_PLAIN], "details"])
+# Bodies have a table of their own, so that listing attempts reads none of them.
+_SCHEMA = f"""
+    PRAGMA synchronous = OFF;
+    PRAGMA page_size = 16384;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    BEGIN;
+    CREATE TABLE attempt_rows (id INTEGER PRIMARY KEY, {_COLUMNS});
+    CREATE UNIQUE INDEX attempt_key ON attempt_rows (eval, experiment, attempt);
+    CREATE TABLE attempt_bodies (id INTEGER PRIMARY KEY, body TEXT NOT NULL);
+    CREATE TABLE documents (key TEXT NOT NULL, body BLOB NOT NULL);
+    CREATE INDEX document_key ON documents (key);
+    COMMIT;
+"""
+_INSERT_ROW = f"INSERT INTO attempt_rows VALUES (?{', ?' * (_PLAIN + 1)})"
+
+
+@contextlib.contextmanager
+def _failing_as(message: str) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OverflowError) as error:
+        raise RecordError(f"{message}: {error}") from None
+
+
+class SqliteStore:
+    name = "sqlite"
+
+    def create(self, folder: Path) -> "_Writer":
+        return _Writer(folder / FILE)
+
+    def open(self, folder: Path) -> "_Reader":
+        return _Reader(folder / FILE)
+
+
+class _Writer:
+    def __init__(self, path: Path) -> None:
+        self._failure = f"cannot write {path}"
+        self._count = 0
+        with _failing_as(self._failure):
+            self._db = sqlite3.connect(path)
+            self._db.executescript(_SCHEMA)
+
+    def add(self, attempts: Sequence[SavedAttempt]) -> None:
+        rows, bodies = [], []
+        for id, attempt in enumerate(attempts, self._count):
+            details = attempt.row[_PLAIN:]
+            rows.append((id, *attempt.row[:_PLAIN], None if details == _NO_DETAILS else encode(details)))
+            bodies.append((id, attempt.body))
+        with _failing_as(self._failure), self._db:
+            self._db.executemany(_INSERT_ROW, rows)
+            self._db.executemany("INSERT INTO attempt_bodies VALUES (?, CAST(? AS TEXT))", bodies)
+        self._count += len(attempts)
+
+    def add_document(self, key: str, body: bytes) -> None:
+        with _failing_as(self._failure), self._db:
+            self._db.execute("INSERT INTO documents VALUES (?, ?)", (key, body))
+
+    def close(self) -> None:
+        # One file that opens on a read-only disk too. With a reader about, the log stays, which is as good.
+        with contextlib.suppress(sqlite3.Error):
+            self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")
+        self._db.close()
+
+
+class _Reader:
+    def __init__(self, path: Path) -> None:
+        self._failure = f"{path} is missing or damaged"
+        with _failing_as(self._failure):
+            self._db = sqlite3.connect(
+                f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
+            )
+
+    def _select(self, sql: str, values: Sequence[object] = ()) -> Iterator[Any]:
+        with _failing_as(self._failure):
+            # Not `yield from`, which would close the cursor, perhaps after its database.
+            for found in self._db.execute(sql, values):  # noqa: UP028
+                yield found
+
+    def rows(self, where: Where) -> Iterator[AttemptRow]:
+        condition, values = _condition(where)
+        return map(
+            _row, self._select(f"SELECT {_COLUMNS} FROM attempt_rows WHERE {condition} ORDER BY id", values)
+        )
+
+    def attempts(self, where: Where) -> Iterator[SavedAttempt]:
+        condition, values = _condition(where)
+        body = "(SELECT CAST(body AS BLOB) FROM attempt_bodies WHERE id = attempt_rows.id)"
+        sql = f"SELECT {_COLUMNS}, {body} FROM attempt_rows WHERE {condition} ORDER BY id"
+        return (SavedAttempt(_row(found), found[-1]) for found in self._select(sql, values))
+
+    def documents(self, key: str) -> list[bytes]:
+        return [
+            body for (body,) in self._select("SELECT body FROM documents WHERE key = ? ORDER BY rowid", [key])
+        ]
+
+    def document_keys(self) -> list[str]:
+        return [key for (key,) in self._select("SELECT DISTINCT key FROM documents")]
+
+    def close(self) -> None:
+        self._db.close()
+
+
+def _row(found: tuple[Any, ...]) -> AttemptRow:
+    details = found[_PLAIN]
+    return tuple.__new__(AttemptRow, found[:_PLAIN] + (tuple(decode(details)) if details else _NO_DETAILS))
+
+
+def _condition(where: Where) -> tuple[str, list[object]]:
+    fixed = {name: value for name, value in where._asdict().items() if value is not None and name != "prefix"}
+    terms, values = [f"{name} = ?" for name in fixed], list(fixed.values())
+    if where.prefix:
+        terms.append("eval >= ? AND eval < ?")
+        values += [where.prefix, where.prefix + "\U0010ffff"]
+    return " AND ".join(terms) or "1", values

@@ -1,0 +1,50 @@
+"""`niceeval list`."""
+
+import contextlib
+import json
+import sys
+
+import click
+
+from niceeval._model.verdict import error_line
+from niceeval._reading.terminal import render
+from niceeval._reading.text import format_table
+from niceeval._running.capture import route_prints
+from niceeval._running.discovery import Discovery
+from niceeval._running.project import Project
+from niceeval._support.root import find_root
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+def command(as_json: bool) -> int:
+    """List the project's evals and experiments."""
+    # What the project prints as it loads must not spoil the JSON.
+    with contextlib.redirect_stdout(sys.stderr):
+        project = Project(find_root())
+        route_prints(project.services)
+        discovery = Discovery(project)
+        found = discovery.evals(discovery.file_ids)
+    redact = project.services.redactor.data
+    evals = [
+        {
+            "id": each.id,
+            "description": redact(each.definition.settings.description),
+            "tags": each.definition.settings.tags,
+            "scored": each.definition.scored,
+            "source": each.source,
+            "error": redact(each.error and error_line(each.error)),
+        }
+        for each in found
+    ]
+    experiments = project.experiment_ids()
+    if as_json:
+        print(json.dumps({"evals": evals, "experiments": [{"id": id} for id in experiments]}, indent=2))
+    else:
+        rows = [
+            [f"  {e['id']}", f"! {e['error']}" if e["error"] else e["description"] or "", " ".join(e["tags"])]
+            for e in evals
+        ]
+        heads = f"Evals ({len(evals):,})", f"Experiments ({len(experiments):,})"
+        print(render([heads[0], *format_table(rows), "", heads[1], *(f"  {id}" for id in experiments)]))
+    return int(any(each.error for each in found))

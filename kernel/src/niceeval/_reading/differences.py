@@ -1,0 +1,35 @@
+"""Whether two runs asked for the same thing, so that their attempts may stand in one record."""
+
+from typing import Any
+
+from niceeval._model.records import ArmInfo, RunInfo
+from niceeval._reading.explain import preview
+
+
+def plan_differences(old: RunInfo, new: RunInfo) -> list[str]:
+    changes = []
+    before, after = ({arm["id"]: arm for arm in info["arms"]} for info in (old, new))
+    if before.keys() != after.keys():
+        changes.append(f"the arms were {', '.join(before)} and are now {', '.join(after)}")
+    for id in before.keys() & after.keys():
+        then, now = _settings(before[id]), _settings(after[id])
+        changes += [
+            f"{name} of the experiment {id} was {preview(then.get(name))} and is now {preview(value)}"
+            for name, value in now.items()
+            if then.get(name) != value
+        ]
+        if before[id]["selection"] != after[id]["selection"]:
+            counts = f"{before[id]['evals']} then, {after[id]['evals']} now"
+            changes.append(f"the evals or cases that {id} selects changed ({counts})")
+    if old["strict"] != new["strict"]:
+        changes.append(f"--strict was {'on' if old['strict'] else 'off'}")
+    files = new["files"]
+    changes += [
+        f"{path} changed" for path, digest in old["files"].items() if files.get(path, digest) != digest
+    ]
+    return changes
+
+
+def _settings(arm: ArmInfo) -> dict[str, Any]:
+    own = {name: arm[name] for name in ("agent", "model", "flags", "runs", "early_exit")}
+    return {**own, **arm["settings"]}

@@ -1,0 +1,103 @@
+"""Results as lines of plain text, for the console, `show` and other reports."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+
+from niceeval._model.records import AttemptRecord
+from niceeval._model.verdict import standing
+from niceeval._reading.derived import AttemptView
+from niceeval._reading.explain import Explanation, explain
+from niceeval._reading.run import Run
+from niceeval._reading.tally import EvalTally
+
+MARKS = {"passed": "✓", "failed": "✗", "errored": "!", "skipped": "○", None: "…"}
+_SHOWN_ASSERTIONS = 10
+_CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(line: str) -> str:
+    """One line that cannot move the cursor, change colours or reorder itself."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), line)
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f}ms"
+    return f"{seconds:.1f}s" if seconds < 60 else f"{int(seconds // 60)}m{int(seconds % 60):02}s"
+
+
+def format_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def headline(result: EvalTally, name_arm: bool) -> str:
+    attempts = result.counted + result.skipped
+    notes = [f"{result.passed}/{result.counted} passed"] if result.arm["runs"] > 1 and result.counted else []
+    if notes and result.errored:
+        notes.append(f"{result.errored} errored")
+    if result.scores:
+        notes.append("score unknown" if result.score is None else f"score {result.score:g}")
+    notes.append(format_duration(result.duration / attempts))
+    arm = f" [{result.arm['id']}]" if name_arm else ""
+    return f"{MARKS[result.verdict]} {result.id}{arm} ({', '.join(notes)})"
+
+
+def _block(label: str, lines: Sequence[str]) -> Iterator[str]:
+    # Each line of an agent's text has a mark before it, so that a CI runner takes none for a command.
+    for number, line in enumerate(lines):
+        yield f"{'  │' if number else label:<10}{line}"
+
+
+def _split(text: str, most: int = 20) -> list[str]:
+    lines = text[:4000].rstrip().split("\n")
+    return [*lines[:most], "…"] if len(lines) > most or len(text) > 4000 else lines
+
+
+def assertion_lines(told: Explanation, code: str | None, once: Callable[[str], str] = str) -> Iterator[str]:
+    points = f" {told.points}" if told.points else ""
+    yield f"- {told.role}: {told.title} [{told.status}]{points}  {told.source}"
+    details = [f"> {code}"] if code else []
+    if told.standing != "ok" or told.rationale or told.expected.rpartition(" ")[0].endswith("≥"):
+        details += _block("Expected", [told.expected])
+        details += _block("Received", told.received)
+    if told.reason:
+        details += _block(
+            "Because", _split(once(told.reason) if told.standing == "undecided" else told.reason)
+        )
+    if told.rationale:
+        details += _block("Rationale", _split(told.rationale))
+    yield from (f"  {line}" for line in details)
+
+
+def attempt_lines(
+    record: AttemptRecord, run: Run, *, everything: bool = False, once: Callable[[str], str] = str
+) -> Iterator[str]:
+    """Why an attempt ended as it did. `once` may shorten a message that was shown before."""
+    view = AttemptView(record)
+    notable = [
+        assertion
+        for assertion in record["assertions"]
+        if everything or "stopped" in assertion or standing(assertion) not in ("ok", "unmet")
+    ]
+    # The cause comes first, so that the cap never hides it.
+    shown = (
+        notable if everything else sorted(notable, key=lambda a: standing(a) != "failed")[:_SHOWN_ASSERTIONS]
+    )
+    for assertion in shown:
+        told = explain(assertion, view)
+        code = None if told.standing == "ok" else run.source_line(told.source)
+        yield from assertion_lines(told, code, once)
+    if len(notable) > len(shown):
+        yield f"- … and {len(notable) - len(shown):,} more assertions"
+    for error in record["errors"]:
+        message = once(error["message"])
+        first, *rest = _split(message)
+        label = "timeout" if error["kind"] == "timeout" else "error"
+        yield f"- {label}: {first}  {error['source'] or ''}".rstrip()
+        if message == error["message"]:
+            yield from (f"  │ {line}" for line in [*rest, *error.get("traceback", "").splitlines()[-8:]])
+    if "skipped" in record:
+        yield f"- skipped: {record['skipped'] or 'no reason given'}"
+    if kept := "sandbox" in record and record["sandbox"]["kept"]:
+        yield f"- sandbox kept: {kept}"

@@ -1,0 +1,145 @@
+"""Saves finished attempts, and only then tells the reporters."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from niceeval._hooks.protocols import Store
+from niceeval._model.codec import SavedAttempt, encode
+from niceeval._model.errors import RecordError
+from niceeval._model.records import RunInfo, Span
+from niceeval._reading.reporting import Reporter
+from niceeval._reading.run import Run, source_key, spans_key
+from niceeval._reading.summary import Summary, summarise
+from niceeval._reading.tally import Tally
+from niceeval._reading.writing import copy_run, new_record_folder, timestamp, write_summary, writing_to
+from niceeval._running.project import Project
+
+# An attempt that took longer than this may have been paid for, so it is saved at once. Quicker
+# ones share a commit, and wait no longer than this for it.
+_BATCH_SECONDS = 0.005
+
+
+class Recorder:
+    def __init__(
+        self,
+        project: Project,
+        info: RunInfo,
+        store: Store,
+        reporters: Sequence[Reporter],
+        earlier: Run | None,
+    ) -> None:
+        self._project, self._info = project, info
+        self._reporters = list(reporters)
+        self.problems: list[str] = []
+        self.on_failure: Callable[[], None] = lambda: None
+        self._failed = False
+        self._pending: list[SavedAttempt] = []
+        self._pending_since = 0.0
+        self._sources: set[str] = set()
+        self.tally = Tally(info["arms"])
+        self.folder: Path = new_record_folder(project.root)
+        with writing_to(self.folder):
+            self._writer = store.create(self.folder)
+            if earlier:
+                copy_run(earlier, self._writer, lambda row: not row.unfinished)
+            for path, text in project.loader.texts.items():
+                self._save_source(path, text, write=earlier is None)
+        write_summary(self.folder, summarise(info, self.tally))
+        self.run = Run(self.folder, store)
+        self.run.tally = self.tally
+
+    def start(self, quiet: bool) -> None:
+        self.run.quiet = quiet
+        self._tell("run_started", self.run)
+        if self._info["resumed_from"]:
+            for attempt in self.run.attempts():
+                self._report(attempt)
+
+    def add(self, attempt: SavedAttempt) -> bool:
+        """Returns whether it wrote, which is a good moment to let other tasks run."""
+        now = time.perf_counter()
+        if not self._pending:
+            self._pending_since = now
+            asyncio.get_running_loop().call_soon(self.flush)
+        self._pending.append(attempt)
+        if attempt.row.duration < _BATCH_SECONDS > now - self._pending_since:
+            return False
+        self.flush()
+        return True
+
+    def flush(self) -> None:
+        batch, self._pending = self._pending, []
+        if batch and self._write(lambda: self._save(batch)):
+            for attempt in batch:
+                self._report(attempt)
+
+    def _save(self, batch: list[SavedAttempt]) -> None:
+        for attempt in batch:
+            if attempt.row.verdict == "failed":
+                self._save_helpers(attempt)
+        self._writer.add(batch)
+
+    def _save_helpers(self, attempt: SavedAttempt) -> None:
+        """An assertion may stand in a file outside evals/, which is saved once it explains a failure."""
+        for assertion in attempt.record["assertions"]:
+            path = assertion["source"].rpartition(":")[0]
+            if path not in self._sources and (self._project.root / path).is_file():
+                self._save_source(path, (self._project.root / path).read_text("utf-8", "replace"))
+
+    def _save_source(self, path: str, text: str, write: bool = True) -> None:
+        self._sources.add(path)
+        if write:
+            self._writer.add_document(source_key(path), encode(self._project.services.redactor.text(text)))
+
+    def add_spans(self, trace_id: str, spans: Sequence[Span]) -> None:
+        redact = self._project.services.redactor
+        safe = [
+            {**s, "name": redact.text(s["name"]), "attributes": redact.data(s["attributes"])} for s in spans
+        ]
+        self._write(lambda: self._writer.add_document(spans_key(trace_id), encode(safe)))
+
+    def _write(self, action: Callable[[], None]) -> bool:
+        try:
+            with writing_to(self.folder):
+                action()
+        except Exception as error:
+            if not self._failed:
+                self._failed = True
+                remedy = "Free some disk space; what was saved before still opens."
+                why = error if isinstance(error, RecordError) else self._project.files.located(error)
+                self.add_problem(f"The run stopped: {why}. {remedy}")
+                self.on_failure()
+            return False
+        return True
+
+    def add_problem(self, message: str) -> None:
+        self.problems.append(self._project.services.redactor.text(message))
+
+    def _report(self, attempt: SavedAttempt) -> None:
+        result = self.tally.add(attempt.row)
+        self._tell("attempt_finished", attempt)
+        if result.finished:
+            self._tell("eval_finished", result)
+
+    def _tell(self, method: str, news: object) -> None:
+        for reporter in self._reporters:
+            try:
+                getattr(reporter, method)(news)
+            except Exception as error:
+                self._reporters = [other for other in self._reporters if other is not reporter]
+                why = self._project.files.located(error)
+                self.add_problem(f"The reporter {type(reporter).__name__} could not write: {why}")
+
+    def finish(self) -> Summary:
+        self.flush()
+        self.run.close()
+        self._write(self._writer.close)
+        summary = summarise(self._info, self.tally, timestamp(), self.problems)
+        self._write(lambda: write_summary(self.folder, summary))
+        summary["problems"] = list(self.problems)
+        self.run.summary, self.run.finished = summary, True
+        with self.run:
+            self._tell("run_finished", self.run)
+        return summary

@@ -1,0 +1,126 @@
+"""Runs jobs in this process. An executor's workers each have one of these."""
+
+import asyncio
+from pathlib import Path
+from typing import Self
+
+from niceeval._authoring.state import AttemptState
+from niceeval._hooks.protocols import Finished, Job
+from niceeval._model.codec import freeze
+from niceeval._model.errors import SetupError
+from niceeval._model.records import ErrorKind
+from niceeval._running.attempt import release, run_attempt, why_unusable
+from niceeval._running.capture import route_prints
+from niceeval._running.discovery import Eval
+from niceeval._running.plan import Arm, Request, plan
+from niceeval._running.project import Project
+from niceeval._running.record import build_record
+from niceeval._support.calling import call_hook
+
+
+class AttemptRunner:
+    def __init__(self, project: Project, request: Request, arms: list[Arm]) -> None:
+        self.root, self.request = project.root, request
+        self.services = project.services
+        self._project = project
+        self._arms = {arm.id: (arm, {found.id: found for found in arm.evals}) for arm in arms}
+        self._preparing: dict[str, asyncio.Task[str | None]] = {}
+        self._running: set[AttemptState] = set()
+        self._interrupted = False
+        self._replay = None
+        if request.replay:
+            from niceeval._running.replay import Replay
+
+            self._replay = Replay(project.root, request.replay, arms)
+
+    @classmethod
+    def load(cls, root: Path, request: Request) -> Self:
+        """Loads a project and plans the request anew, as a worker does. One project to a process."""
+        project = Project(root)
+        route_prints(project.services)
+        return cls(project, request, plan(project, request))
+
+    async def run(self, job: Job) -> Finished:
+        """Runs one attempt and returns it redacted. It may be called for many jobs at once."""
+        arm, evals = self._arms[job.arm]
+        found = evals[job.eval]
+        if found.error is None and (unusable := await self._prepared(arm)):
+            return self.not_run(job, "setup", unusable)._replace(unusable=unusable)
+        if self._interrupted:
+            return Finished(None)
+        attempt = self._new_attempt(arm, found, job)
+        if found.error:
+            attempt.errors.append(found.error)
+        elif self._replay is None or self._replay.attach(attempt):
+            if arm.stage.sandbox:
+                attempt.workspace = arm.stage.sandbox.workspace(attempt)
+            self._running.add(attempt)
+            try:
+                await run_attempt(attempt, found)
+            finally:
+                self._running.remove(attempt)
+        return self._finish(attempt, arm, found)
+
+    def not_run(self, job: Job, kind: ErrorKind, message: str) -> Finished:
+        """An errored attempt, for a job that could not start (`setup`) or whose worker was `lost`."""
+        arm, evals = self._arms[job.arm]
+        attempt = self._new_attempt(arm, evals[job.eval], job)
+        attempt.note(kind, message)
+        return self._finish(attempt, arm, evals[job.eval])
+
+    def interrupt(self) -> None:
+        self._interrupted = True
+        for task in self._preparing.values():
+            task.cancel()
+        for attempt in self._running:
+            attempt.interrupt()
+
+    async def close(self) -> None:
+        for arm, _ in self._arms.values():
+            if arm.stage.sandbox:
+                await arm.stage.sandbox.close()
+        await self.services.close()
+
+    def _new_attempt(self, arm: Arm, found: Eval, job: Job) -> AttemptState:
+        timeout = arm.timeout or found.definition.settings.timeout or self._project.config.timeout
+        return AttemptState(arm.stage, found.id, job.attempt, found.source, found.definition.scored, timeout)
+
+    def _finish(self, attempt: AttemptState, arm: Arm, found: Eval) -> Finished:
+        try:
+            if (
+                attempt.interrupted
+                and not attempt.events
+                and all(t["status"] == "cancelled" for t in attempt.turns)
+            ):
+                return Finished(None)
+            return Finished(
+                freeze(build_record(attempt, arm, found), attempt.redactor), why_unusable(attempt)
+            )
+        finally:
+            release(attempt)
+
+    async def _prepared(self, arm: Arm) -> str | None:
+        """Why the arm cannot run. All of its first jobs wait for one preparation."""
+        stage = arm.stage
+        if self._replay or not (stage.agent.preflight or stage.sandbox) or self._interrupted:
+            return None
+        if arm.id not in self._preparing:
+            self._preparing[arm.id] = asyncio.create_task(self._prepare(arm))
+        task = self._preparing[arm.id]
+        if not task.done():
+            await asyncio.wait([task])
+        return None if task.cancelled() else task.result()
+
+    async def _prepare(self, arm: Arm) -> str | None:
+        stage = arm.stage
+        try:
+            if stage.agent.preflight:
+                await call_hook(stage.agent.preflight, stage.model)
+            # The config's fallback is prepared only if some eval turns out to use it.
+            if stage.sandbox and (stage.agent.needs_sandbox or arm.experiment.sandbox):
+                await stage.sandbox.prepare()
+        except SetupError as error:
+            return str(error)
+        except (Exception, SystemExit) as error:
+            return self._project.files.located(error)
+        return None

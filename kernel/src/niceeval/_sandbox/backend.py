@@ -87,6 +87,8 @@ class SandboxBackend(Options, ABC):
     isolates: ClassVar[bool] = True
     switches_users: ClassVar[bool] = True
     """Whether `exec` takes a `user`, `"root"` included."""
+    remote: ClassVar[bool] = True
+    """`niceeval clean` contacts a remote backend only if the project or the command line names it."""
 
     setup: Annotated[Sequence[str | SetupStep] | str | SetupStep, BeforeValidator(as_steps)] = ()
     env: Mapping[Annotated[str, StringConstraints(pattern=VARIABLE_NAME)], str] = {}

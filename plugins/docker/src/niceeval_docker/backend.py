@@ -25,6 +25,7 @@ _TIMER_SLACK = 3600
 class DockerSandbox(SandboxBackend):
     model_config = ConfigDict(title="docker_sandbox")
     name: ClassVar[str] = "docker"
+    remote: ClassVar[bool] = False
 
     image: str = Field(default="python:3.12-slim", min_length=1)
     dockerfile: str | Path | None = None

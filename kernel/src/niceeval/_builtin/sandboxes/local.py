@@ -154,6 +154,7 @@ class LocalSandbox(SandboxBackend):
     name: ClassVar[str] = "local"
     isolates: ClassVar[bool] = False
     switches_users: ClassVar[bool] = False
+    remote: ClassVar[bool] = False
 
     @model_validator(mode="after")
     def _has_no_choice_of_place(self) -> Self:

@@ -1,0 +1,5 @@
+from adapters.recorded import recorded
+
+from niceeval import define_experiment
+
+experiment = define_experiment(agent=recorded, runs=4)

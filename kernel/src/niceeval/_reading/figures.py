@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from niceeval._model.records import VERDICTS
 from niceeval._model.usage import TOKEN_FIELDS
-from niceeval._reading.summary import ArmSummary, Mean, Summary
+from niceeval._reading.summary import ArmSummary, Mean, MeanScore, Summary
 from niceeval._reading.text import format_duration, format_table
 
 _SHOWN_K = (1, 2, 3, 4, 5, 10, 20, 50, 100)
@@ -25,6 +25,11 @@ def format_rate(arm: ArmSummary) -> str:
 def format_mean(mean: Mean) -> str:
     value = "unknown" if mean["mean"] is None else f"{mean['mean']:.4g}"
     return f"{value} ({mean['known']:,} of {mean['of']:,})"
+
+
+def format_score(score: MeanScore) -> str:
+    interval = score.get("ci95")
+    return format_mean(score) + (", 95% CI {:.4g} to {:.4g}".format(*interval) if interval else "")
 
 
 def format_usage(usage: Mapping[str, float | None], attempts: int | None = None) -> str:
@@ -54,7 +59,7 @@ def arm_figures(arm: ArmSummary) -> list[tuple[str, str]]:
         more = ", …" if arm["flaky_count"] > 5 else ""
         figures.append(("Flaky", f"{arm['flaky_count']:,}: {', '.join(arm['flaky'][:5])}{more}"))
     if arm["score"]:
-        figures.append(("Mean score", format_mean(arm["score"])))
+        figures.append(("Mean score", format_score(arm["score"])))
     for name, mean in list(arm["measurements"].items())[:_SHOWN_MEASUREMENTS]:
         figures.append(("Measured", f"{name[:60]}: {format_mean(mean)}"))
     if arm["latency"] and counted > 1:
@@ -85,7 +90,7 @@ def arms_table(summary: Summary) -> list[list[str]]:
                 arm["id"],
                 format_rate(arm),
                 *(str(arm["counts"][verdict]) for verdict in VERDICTS),
-                format_mean(arm["score"]) if arm["score"] else "-",
+                format_score(arm["score"]) if arm["score"] else "-",
                 format_duration(arm["latency"]["p50"]) if arm["latency"] else "-",
                 dict(arm_figures(arm)).get("Agent", "-"),
             ]

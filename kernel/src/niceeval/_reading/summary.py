@@ -20,6 +20,11 @@ class Mean(TypedDict):
     of: int
 
 
+class MeanScore(Mean):
+    ci95: tuple[float, float] | None
+    """Over evals. `None` unless at least two of them differ in score."""
+
+
 class ArmSummary(TypedDict):
     id: str
     counts: dict[str, int]
@@ -29,7 +34,7 @@ class ArmSummary(TypedDict):
     ci95: tuple[float, float] | None
     pass_at_k: dict[str, float]
     pass_hat_k: dict[str, float]
-    score: Mean | None
+    score: MeanScore | None
     measurements: dict[str, Mean]
     flaky: list[str]
     """The first hundred evals that both passed and did not."""
@@ -128,13 +133,15 @@ def _by_k(
     }
 
 
-def _mean_score(evals: list[EvalTally]) -> Mean | None:
+def _mean_score(evals: list[EvalTally]) -> MeanScore | None:
     scored = [tally for tally in evals if tally.scores]
     if not scored:
         return None
     attempts = [score for tally in scored for score in tally.scores or ()]
+    means = [score for tally in scored if (score := tally.score) is not None]
     return {
-        "mean": statistics.mean([score for tally in scored if (score := tally.score) is not None]),
+        "mean": statistics.mean(means),
+        "ci95": statistics.mean_interval(means),
         "known": len(attempts) - attempts.count(None),
         "of": len(attempts),
     }

@@ -13,11 +13,14 @@ class EvalTally:
     __slots__ = (
         "arm",
         "case_hash",
+        "cost",
         "duration",
         "errored",
         "failed",
         "id",
+        "interrupted",
         "passed",
+        "priced",
         "required",
         "scores",
         "skipped",
@@ -29,7 +32,10 @@ class EvalTally:
         self.arm, self.id, self.case_hash = arm, row.eval, row.case_hash
         self.required = row.pass_rate or 1.0
         self.passed = self.failed = self.errored = self.skipped = 0
-        self.duration = 0.0
+        self.duration = self.cost = 0.0
+        self.priced = 0
+        """How many attempts `cost` covers."""
+        self.interrupted = False
         self.scores: list[float | None] | None = None
         self.telling = row.attempt
         """The attempt that best explains the result."""
@@ -125,6 +131,7 @@ class ArmTally:
         tally.duration += row.duration
         if row.unfinished:
             self.unfinished += 1
+            tally.interrupted = True
         elif verdict != "skipped":
             self.durations.append(row.duration)
         if row.scored and verdict != "skipped":
@@ -132,6 +139,9 @@ class ArmTally:
             tally.scores.append(row.score)
         if row.usage:
             self.usage.add(row.usage)
+            if (cost := row.usage["cost_usd"]) is not None and verdict != "skipped":
+                tally.cost += cost
+                tally.priced += 1
         if row.opponent_usage:
             self.opponent_usage.add(row.opponent_usage)
         if row.judge_usage:

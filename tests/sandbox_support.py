@@ -1,0 +1,46 @@
+"""Small projects whose agent runs its prompt as a shell script."""
+
+import textwrap
+
+SHELL_AGENT = """
+    from niceeval.adapter import define_sandbox_agent
+
+    @define_sandbox_agent(name="sh", tool_observability=True)
+    async def agent(input, ctx):
+        if input.text == "install":
+            async with ctx.sandbox.untracked():
+                await ctx.sandbox.write_files({"tool/bin": "x"})
+            await ctx.sandbox.write_files({"work": "x"})
+            return "installed"
+        ctx.emit({"type": "action.called", "call_id": "1", "name": "shell", "input": {"command": input.text}})
+        result = await ctx.sandbox.run_shell(input.text)
+        ctx.emit({"type": "action.result", "call_id": "1", "output": {"exit_code": result.exit_code}})
+        return result.stdout_kept
+"""
+HEADER = """
+import asyncio, json, os, re
+from niceeval import define_eval
+from niceeval.expect import all_of, command_succeeded, equals, excludes, includes
+from niceeval.expect import is_defined, json_match, not_
+from niceeval.sandbox import *
+"""
+
+
+def eval_file(body, options=""):
+    body = textwrap.indent(textwrap.dedent(body).strip(), "    ")
+    return f"{HEADER}\n@define_eval({options})\nasync def test(t):\n    box = t.sandbox\n{body}\n"
+
+
+def sandboxed(project, sandbox="local_sandbox()", **evals):
+    (project.root.parent / "tmp").mkdir(exist_ok=True)
+    project.env["TMPDIR"] = str(project.root.parent / "tmp")
+    experiment = f"experiment = define_experiment(agent='sh', sandbox={sandbox})"
+    if sandbox.startswith("docker"):
+        experiment = f"from niceeval.sandbox import docker_sandbox\n{experiment}"
+    return project.write(
+        {
+            "adapters/sh.py": SHELL_AGENT,
+            "experiments/e.py": f"{HEADER}from niceeval import define_experiment\n{experiment}",
+            **{f"evals/{name}.eval.py": eval_file(body) for name, body in evals.items()},
+        }
+    )

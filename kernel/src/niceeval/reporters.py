@@ -7,10 +7,11 @@ from niceeval._reading.reporting import Reporter
 
 if TYPE_CHECKING:
     from niceeval._builtin.reporters.console import Console
+    from niceeval._builtin.reporters.github import GitHub
 else:
 
     def __getattr__(name):
         return public_attribute("reporters", name, name.lower())
 
 
-__all__ = ["Console", "Reporter"]
+__all__ = ["Console", "GitHub", "Reporter"]

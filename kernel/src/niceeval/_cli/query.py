@@ -1,47 +1,67 @@
 """`niceeval query`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable
 
 import click
 
 from niceeval._cli.opening import open_run
-from niceeval._hooks.protocols import Where
 from niceeval._model.codec import encode
 from niceeval._model.records import VERDICTS, AttemptRecord, AttemptRow, Verdict
 from niceeval._reading.derived import AttemptView
 from niceeval._reading.explain import with_calls
-from niceeval._reading.run import Run
-from niceeval._reading.selection import by_prefix, literal_start
-from niceeval._reading.terminal import render
-from niceeval._reading.text import format_duration, format_table
+from niceeval._reading.selected import Selected
+from niceeval._reading.tabular import csv_lines, json_lines, table_lines
+from niceeval._reading.text import format_duration
+from niceeval._reading.views import ATTEMPT_COLUMNS, COLUMNS, attempt_row
+
+_FORMATS = {"table": table_lines, "jsonl": json_lines, "csv": csv_lines}
+_BRIEF_COLUMNS = ("experiment", "eval", "attempt", "verdict", "score", "duration", "cause")
 
 
 @click.command("query")
 @click.argument("run_name", metavar="[RUN]", required=False)
 @click.option("--verdict", type=click.Choice(VERDICTS), help="Only attempts with this verdict.")
 @click.option("--eval", "prefix", metavar="PREFIX", help="Only evals whose id starts with this.")
-@click.option("--format", "form", type=click.Choice(["table", "jsonl"]), default="table", show_default=True)
-def command(run_name: str | None, verdict: Verdict | None, prefix: str | None, form: str) -> None:
-    """List a run's attempts."""
+@click.option("--sql", metavar="SQL", help=f"One SELECT on the views {', '.join(COLUMNS)}.")
+@click.option("--format", "form", type=click.Choice(list(_FORMATS)), default="table", show_default=True)
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    default=10,
+    show_default=True,
+    metavar="S",
+    help="Seconds of CPU time for --sql.",
+)
+def command(
+    run_name: str | None,
+    verdict: Verdict | None,
+    prefix: str | None,
+    sql: str | None,
+    form: str,
+    timeout: float,
+) -> None:
+    """List a run's attempts, or query them with SQL."""
     with open_run(run_name) as run:
-        where = Where(verdict=verdict, prefix=prefix and literal_start(prefix))
-        wanted = _matching_ids(run, prefix)
-        if form == "jsonl":
-            for attempt in run.attempts(where):
-                if wanted is None or attempt.row.eval in wanted:
-                    sys.stdout.buffer.write(encode(_standalone(attempt.record)) + b"\n")
+        selected = Selected(run, verdict, prefix)
+        if sql is not None:
+            from niceeval._reading.sql import select
+
+            with select(selected, sql, timeout) as (columns, rows):
+                _print(_FORMATS[form](columns, rows))
+        elif form == "jsonl":
+            _print(encode(_standalone(attempt.record)) + b"\n" for attempt in selected.attempts())
+        elif form == "csv":
+            _print(csv_lines(ATTEMPT_COLUMNS, (attempt_row(a.row, a.record) for a in selected.attempts())))
         else:
-            rows = (row for row in run.rows(where) if wanted is None or row.eval in wanted)
-            print(render(format_table(list(_table(rows)))))
+            _print(table_lines(_BRIEF_COLUMNS, map(_brief, selected.rows())))
+        if not (run.finished and run.summary["complete"]):
+            print(f"note: {run.name} is incomplete, so attempts may be missing.", file=sys.stderr)
 
 
-def _matching_ids(run: Run, prefix: str | None) -> set[str] | None:
-    return (
-        by_prefix(prefix, (row.eval for row in run.rows(Where(prefix=literal_start(prefix)))))
-        if prefix
-        else None
-    )
+def _print(lines: Iterable[bytes]) -> None:
+    sys.stdout.buffer.writelines(lines)
+    sys.stdout.buffer.flush()
 
 
 def _standalone(record: AttemptRecord) -> AttemptRecord:
@@ -49,16 +69,5 @@ def _standalone(record: AttemptRecord) -> AttemptRecord:
     return {**record, "assertions": [with_calls(assertion, view) for assertion in record["assertions"]]}
 
 
-def _table(rows: Iterator[AttemptRow]) -> Iterator[list[str]]:
-    yield ["experiment", "eval", "attempt", "verdict", "score", "duration", "cause"]
-    for row in rows:
-        score = "" if row.score is None else f"{row.score:g}"
-        yield [
-            row.experiment,
-            row.eval,
-            str(row.attempt),
-            row.verdict,
-            score,
-            format_duration(row.duration),
-            row.cause or "",
-        ]
+def _brief(row: AttemptRow) -> tuple[object, ...]:
+    return (*row[:4], row.score, format_duration(row.duration), row.cause)

@@ -23,11 +23,11 @@ def plan_differences(old: RunInfo, new: RunInfo) -> list[str]:
             changes.append(f"the evals or cases that {id} selects changed ({counts})")
     if old["strict"] != new["strict"]:
         changes.append(f"--strict was {'on' if old['strict'] else 'off'}")
-    files = new["files"]
-    changes += [
-        f"{path} changed" for path, digest in old["files"].items() if files.get(path, digest) != digest
-    ]
-    return changes
+    return changes + [f"{path} changed" for path in changed_files(old, new)]
+
+
+def changed_files(old: RunInfo, new: RunInfo) -> list[str]:
+    return [path for path, digest in old["files"].items() if new["files"].get(path, digest) != digest]
 
 
 def _settings(arm: ArmInfo) -> dict[str, Any]:

@@ -106,6 +106,8 @@ def caveats(summary: Summary) -> list[str]:
         notes.append(f"Subset: {info['subset']}.")
     if info["shard"]:
         notes.append("Shard {} of {}.".format(*info["shard"]))
+    if any(arm["early_exit"] and arm["runs"] > 1 for arm in info["arms"]):
+        notes.append("Early exit: evals stopped at their first pass, which inflates the pass rate.")
     if not summary["complete"]:
         state = "" if summary["finished_at"] else " It is still going, or was killed."
         lacking = f": {summary['unfinished']:,} evals have no verdict" if summary["unfinished"] else ""

@@ -1,5 +1,6 @@
 """`summary.json`: a run's figures, and the marker that makes its folder a record."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TypedDict
@@ -128,7 +129,7 @@ def _by_k(
     evals = sum(n for _, _, n in groups)
     most = min((attempts for attempts, _, _ in groups), default=0)
     return {
-        str(k): sum(chance(attempts, passes, k) * n for attempts, passes, n in groups) / evals
+        str(k): math.fsum(chance(attempts, passes, k) * n for attempts, passes, n in groups) / evals
         for k in range(1, min(most, _LISTED) + 1)
     }
 

@@ -3,7 +3,7 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import islice
 from pathlib import Path
@@ -48,10 +48,15 @@ def write_summary(folder: Path, summary: Summary) -> None:
         os.replace(draft, folder / SUMMARY)
 
 
-def copy_run(run: Run, writer: RecordWriter, keep: Callable[[AttemptRow], bool] = lambda row: True) -> None:
+def copy_run(
+    run: Run,
+    writer: RecordWriter,
+    keep: Callable[[AttemptRow], bool] = lambda row: True,
+    without_documents: Container[str] = (),
+) -> None:
     """Copies documents, and attempts as they were saved."""
     for key in run.reader.document_keys():
-        for body in run.reader.documents(key):
+        for body in () if key in without_documents else run.reader.documents(key):
             writer.add_document(key, body)
     kept = (attempt for attempt in run.attempts() if keep(attempt.row))
     while batch := list(islice(kept, 64)):

@@ -1,5 +1,6 @@
 """What a plugin needs to register itself, and the protocols of stores, tracers and executors."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from niceeval._hooks.protocols import Executor, Finished, Job, RecordReader, RecordWriter, Store, Tracer
@@ -9,14 +10,14 @@ from niceeval._model.options import Options, validated
 
 if TYPE_CHECKING:
     from niceeval._running.runner import AttemptRunner
+    from niceeval._running.tracing import turns_awaiting_spans
 else:
+    _LAZY = {"AttemptRunner": "runner", "turns_awaiting_spans": "tracing"}
 
     def __getattr__(name):
-        if name != "AttemptRunner":
+        if name not in _LAZY:
             raise AttributeError(f"module 'niceeval.plugin' has no attribute {name!r}")
-        from niceeval._running.runner import AttemptRunner
-
-        return AttemptRunner
+        return getattr(import_module(f"niceeval._running.{_LAZY[name]}"), name)
 
 
 __all__ = [
@@ -33,5 +34,6 @@ __all__ = [
     "Tracer",
     "UsageError",
     "hookimpl",
+    "turns_awaiting_spans",
     "validated",
 ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 
 import click
 
@@ -9,14 +10,14 @@ from niceeval._cli.opening import open_run
 from niceeval._hooks.protocols import Where
 from niceeval._model.errors import UsageError, suggest
 from niceeval._model.records import AttemptRecord
-from niceeval._reading.derived import AttemptView
+from niceeval._reading.derived import AttemptView, trace_document
 from niceeval._reading.explain import describe_event, explain, preview
 from niceeval._reading.figures import format_usage, summary_lines
 from niceeval._reading.reporting import Listing
 from niceeval._reading.run import Run, record_folders
 from niceeval._reading.selection import literal_start, selects
 from niceeval._reading.terminal import render
-from niceeval._reading.text import MARKS, attempt_lines, format_duration
+from niceeval._reading.text import MARKS, attempt_lines, format_duration, format_table
 from niceeval._support.root import find_root
 
 _SHOWN_ATTEMPTS = 100
@@ -64,7 +65,7 @@ def _attempts(run: Run, pattern: str, source: bool) -> Iterator[str]:
         took = format_duration(row.duration)
         name = f"{row.eval} [{row.experiment}] attempt {row.attempt}"
         yield f"{MARKS[row.verdict]} {name}: {row.verdict}{score} ({took})"
-        body = _source_lines(record, run) if source else _conversation(record)
+        body = _source_lines(record, run) if source else chain(_conversation(record), _traced(record, run))
         yield from (f"  {line}" for line in (*body, *attempt_lines(record, run, everything=not source)))
         yield ""
     if len(rows) > _SHOWN_ATTEMPTS:
@@ -93,6 +94,22 @@ def _conversation(record: AttemptRecord) -> Iterator[str]:
     if "output" in record:
         yield "Output:"
         yield from (f"  │ {line[:1000]}" for line in record["output"].rstrip().split("\n")[-_SHOWN_LINES:])
+
+
+def _traced(record: AttemptRecord, run: Run) -> Iterator[str]:
+    if spans := run.spans(record):
+        yield f"Trace: {len(spans):,} span{'s' * (len(spans) > 1)}"
+        rows = [
+            (
+                (each["agent"] or "(no agent named)")[:60],
+                format_duration(each["seconds"]),
+                f"model calls {each['model_calls']:,}",
+                f"tool calls {each['tool_calls']:,}",
+                format_usage(each["usage"]) if each["usage"] else "usage unknown",
+            )
+            for each in trace_document(record, spans)["agents"][:_SHOWN_LINES]
+        ]
+        yield from (f"  {line}" for line in format_table(rows))
 
 
 def _source_lines(record: AttemptRecord, run: Run) -> Iterator[str]:

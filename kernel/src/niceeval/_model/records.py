@@ -94,6 +94,8 @@ class Span(TypedDict):
     duration: float
     failed: bool
     attributes: dict[str, Json]
+    cost_usd: NotRequired[float]
+    """The price of the tokens on this span. Nested spans repeat it, so sum with `agent_times`."""
 
 
 class Phase(TypedDict):

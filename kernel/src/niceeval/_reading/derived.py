@@ -1,13 +1,14 @@
 """What readers work out from a saved attempt: its calls, its behaviour and its trace."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from niceeval._model.behaviour import derived_facts, summarise
 from niceeval._model.calls import CallLog, ToolCall
 from niceeval._model.events import Event, parse_event
 from niceeval._model.records import AttemptRecord, Span
 from niceeval._model.saveable import Json
+from niceeval._reading.agent_time import agent_times
 
 
 class AttemptView:
@@ -77,3 +78,9 @@ def trace(record: AttemptRecord, received: Iterable[Span]) -> list[Span]:
         for i, turn in enumerate(record["turns"])
     ]
     return [*spans, *sorted(received, key=lambda span: span["start"])]
+
+
+def trace_document(record: AttemptRecord, received: Sequence[Span]) -> dict[str, Json]:
+    """`trace.json`: every span, and the time and cost of each agent that the spans tell of."""
+    spans = trace(record, received)
+    return {"spans": spans, "agents": agent_times(spans) if received else []}

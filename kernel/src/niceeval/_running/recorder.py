@@ -15,6 +15,7 @@ from niceeval._reading.summary import Summary, summarise
 from niceeval._reading.tally import Tally
 from niceeval._reading.writing import copy_run, new_record_folder, timestamp, write_summary, writing_to
 from niceeval._running.project import Project
+from niceeval._running.tracing import traces_of
 
 # An attempt that took longer than this may have been paid for, so it is saved at once. Quicker
 # ones share a commit, and wait no longer than this for it.
@@ -32,6 +33,8 @@ class Recorder:
     ) -> None:
         self._project, self._info = project, info
         self._reporters = list(reporters)
+        if project.config.tracer:
+            self._reporters.append(traces_of(project.services.trace_prefix))
         self.problems: list[str] = []
         self.on_failure: Callable[[], None] = lambda: None
         self._failed = False
@@ -94,10 +97,8 @@ class Recorder:
             self._writer.add_document(source_key(path), encode(self._project.services.redactor.text(text)))
 
     def add_spans(self, trace_id: str, spans: Sequence[Span]) -> None:
-        redact = self._project.services.redactor
-        safe = [
-            {**s, "name": redact.text(s["name"]), "attributes": redact.data(s["attributes"])} for s in spans
-        ]
+        services = self._project.services
+        safe = traces_of(services.trace_prefix).receive(trace_id, spans, services)
         self._write(lambda: self._writer.add_document(spans_key(trace_id), encode(safe)))
 
     def _write(self, action: Callable[[], None]) -> bool:

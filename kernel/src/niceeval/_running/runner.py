@@ -15,6 +15,7 @@ from niceeval._running.discovery import Eval
 from niceeval._running.plan import Arm, Request, plan
 from niceeval._running.project import Project
 from niceeval._running.record import build_record
+from niceeval._running.tracing import traces_of
 from niceeval._support.calling import call_hook
 
 
@@ -25,7 +26,8 @@ class AttemptRunner:
         self._project = project
         self._arms = {arm.id: (arm, {found.id: found for found in arm.evals}) for arm in arms}
         self._preparing: dict[str, asyncio.Task[str | None]] = {}
-        self._running: set[AttemptState] = set()
+        self._traces = traces_of(self.services.trace_prefix)
+        self._running: set[AttemptState] = self._traces.running if project.config.tracer else set()
         self._interrupted = False
         self._replay = None
         if request.replay:
@@ -69,7 +71,7 @@ class AttemptRunner:
         return self._finish(attempt, arm, evals[job.eval])
 
     def interrupt(self) -> None:
-        self._interrupted = True
+        self._interrupted = self._traces.interrupted = True
         for task in self._preparing.values():
             task.cancel()
         for attempt in self._running:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from niceeval._model.codec import SavedAttempt
 from niceeval._model.records import AttemptRow, Span, Verdict
@@ -52,6 +52,44 @@ class RecordReader(Protocol):
     def document_keys(self) -> list[str]: ...
 
     def close(self) -> None: ...
+
+
+class Search(NamedTuple):
+    """Finds the evals that have one attempt which meets every condition given."""
+
+    text: str = ""
+    """Part of the eval's id or of the attempt's cause, in any letter case."""
+    verdict: Verdict | None = None
+    tag: str | None = None
+    cause: str | None = None
+    flaky: bool = False
+    """In the attempt's arm, the eval both passed and failed or errored."""
+
+
+class Found(NamedTuple):
+    ids: list[str]
+    total: int
+
+
+class Cause(NamedTuple):
+    """Attempts that failed, or errored, alike."""
+
+    first: AttemptRow
+    attempts: int
+
+
+@runtime_checkable
+class Searchable(Protocol):
+    """What a reader may add, to be quick on large runs. Without it, the kernel goes through the rows."""
+
+    def find_evals(self, search: Search, offset: int, limit: int) -> Found:
+        """By the worst attempt that fits (failed, errored, warned of, passed, skipped), then by id."""
+
+    def causes(self, limit: int) -> list[Cause]:
+        """The commonest first, and the earliest among equals."""
+
+    def tags(self) -> list[str]:
+        """Sorted."""
 
 
 class Store(Protocol):

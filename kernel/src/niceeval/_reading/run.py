@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
 
-from niceeval._hooks.protocols import EVERYTHING, RecordReader, Store, Where
+from niceeval._hooks.protocols import EVERYTHING, RecordReader, Searchable, Store, Where
 from niceeval._hooks.registry import active_registry
 from niceeval._model.codec import SavedAttempt, decode
 from niceeval._model.errors import RecordError, UsageError, suggest
 from niceeval._model.records import FORMAT_VERSION, AttemptRecord, AttemptRow, Span
+from niceeval._reading.searching import RowSearch
 from niceeval._reading.summary import Summary, summarise
 from niceeval._reading.tally import EvalTally, Tally
 
@@ -55,6 +56,7 @@ class Run:
         self.close()
 
     def close(self) -> None:
+        self.__dict__.pop("index", None)
         if reader := self.__dict__.pop("reader", None):
             reader.close()
 
@@ -67,6 +69,11 @@ class Run:
     def reader(self) -> RecordReader:
         store: Store = self._store or active_registry().create("stores", self.info["store"])
         return store.open(self.folder)
+
+    @functools.cached_property
+    def index(self) -> Searchable:
+        """Pages, filters and groups the evals without a tally of them all."""
+        return self.reader if isinstance(self.reader, Searchable) else RowSearch(self.reader)
 
     @functools.cached_property
     def tally(self) -> Tally:

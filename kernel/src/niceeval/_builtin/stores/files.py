@@ -120,12 +120,12 @@ class _Reader:
         try:
             with path.open("rb") as file:
                 file.seek(self._read_to)
-                for line in file:
-                    if line.endswith(b"\n"):
-                        self._read_to += len(line)
-                        row = AttemptRow(*decode(line))
-                        self._rows.append(row)
-                        self._by_eval.setdefault(row.eval, []).append(row)
+                lines, end, _ = file.read().rpartition(b"\n")
+            rows = list(map(AttemptRow._make, decode(b"[%b]" % lines.replace(b"\n", b","))))
+            for row in rows:
+                self._by_eval.setdefault(row.eval, []).append(row)
+            self._rows += rows
+            self._read_to += len(lines + end)
         except (OSError, ValueError, TypeError) as error:
             raise RecordError(f"{path} is missing or damaged: {error}") from None
 

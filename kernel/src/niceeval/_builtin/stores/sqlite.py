@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from niceeval._hooks.protocols import Where
+from niceeval._hooks.protocols import Cause, Found, Search, Where
 from niceeval._model.codec import SavedAttempt, decode, encode
 from niceeval._model.errors import RecordError
 from niceeval._model.records import AttemptRow
+from niceeval._reading.searching import NOTED, URGENCY, mentions
 
 FILE = "record.sqlite"
 # A row's last fields are structured. They share one JSON column, which is NULL if all are None.
@@ -31,6 +32,20 @@ _SCHEMA = f"""
     COMMIT;
 """
 _INSERT_ROW = f"INSERT INTO attempt_rows VALUES (?{', ?' * (_PLAIN + 1)})"
+_TAGS = f"json_extract(CAST(details AS TEXT), '$[{AttemptRow._fields.index('tags') - _PLAIN}]')"
+# Many rows share a list of tags, which is looked into once.
+_TAGGED = f"""{_TAGS} IN (
+    SELECT list FROM (SELECT DISTINCT {_TAGS} AS list FROM attempt_rows), json_each(list) WHERE value = ?
+)"""
+_RED = "verdict IN ('failed', 'errored')"
+_URGENCY = f"""min(
+    CASE verdict {" ".join(f"WHEN '{verdict}' THEN {rank}" for verdict, rank in URGENCY.items())} END,
+    CASE WHEN warnings OR undecided THEN {NOTED} ELSE {max(URGENCY.values())} END
+)"""
+_FLAKY = f"""(eval, experiment) IN (
+    SELECT eval, experiment FROM attempt_rows
+    GROUP BY eval, experiment HAVING max(verdict = 'passed') AND max({_RED})
+)"""
 
 
 @contextlib.contextmanager
@@ -88,6 +103,7 @@ class _Reader:
             self._db = sqlite3.connect(
                 f"{path.resolve().as_uri()}?mode=ro", uri=True, check_same_thread=False
             )
+            self._db.create_function("mentions", 3, mentions, deterministic=True)
 
     def _select(self, sql: str, values: Sequence[object] = ()) -> Iterator[Any]:
         with _failing_as(self._failure):
@@ -106,6 +122,35 @@ class _Reader:
         body = "(SELECT CAST(body AS BLOB) FROM attempt_bodies WHERE id = attempt_rows.id)"
         sql = f"SELECT {_COLUMNS}, {body} FROM attempt_rows WHERE {condition} ORDER BY id"
         return (SavedAttempt(_row(found), found[-1]) for found in self._select(sql, values))
+
+    def find_evals(self, search: Search, offset: int, limit: int) -> Found:
+        terms = {
+            "verdict = ?": search.verdict,
+            "cause = ?": search.cause,
+            _TAGGED: search.tag,
+            "mentions(?, eval, cause)": search.text.casefold() or None,
+        }
+        given = {term: value for term, value in terms.items() if value is not None}
+        condition = " AND ".join([*given, _FLAKY if search.flaky else "1"])
+        fitting, values = f"FROM attempt_rows WHERE {condition}", list(given.values())
+        page = f"SELECT eval {fitting} GROUP BY eval ORDER BY min({_URGENCY}), eval LIMIT ? OFFSET ?"
+        ids = [id for (id,) in self._select(page, [*values, limit, offset])]
+        if not offset and len(ids) < limit:
+            return Found(ids, len(ids))
+        [(total,)] = self._select(f"SELECT count(*) FROM (SELECT DISTINCT eval {fitting})", values)
+        return Found(ids, total)
+
+    def causes(self, limit: int) -> list[Cause]:
+        # Beside min(), SQLite takes the plain columns from the row that has the minimum.
+        sql = f"""
+            SELECT {_COLUMNS}, min(id), count(*) FROM attempt_rows WHERE cause IS NOT NULL AND {_RED}
+            GROUP BY verdict, cause ORDER BY count(*) DESC, min(id) LIMIT ?
+        """
+        return [Cause(_row(found), found[-1]) for found in self._select(sql, [limit])]
+
+    def tags(self) -> list[str]:
+        lists = self._select(f"SELECT DISTINCT {_TAGS} FROM attempt_rows WHERE details IS NOT NULL")
+        return sorted({tag for (tags,) in lists if tags for tag in decode(tags)})
 
     def documents(self, key: str) -> list[bytes]:
         return [

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 
 from niceeval._authoring.handles import Handle, PointsHandle
+from niceeval._authoring.scope import Scope
 from niceeval._authoring.state import AttemptState
 from niceeval._matching.evaluate import any_match, checked, evaluate
 from niceeval._model.errors import AuthorError, SetupError
@@ -34,8 +35,8 @@ def check(attempt: AttemptState, subject: object, match: Match) -> Handle:
             result = Result("unavailable", f"the subject cannot be saved: {error}")
     if not isinstance(match, DeferredMatch):
         result = result or evaluate(match, subject)
-    elif type(subject) is PartialText:
-        result = Result("unavailable", subject.why)
+    elif not result and (gap := _gap_in(subject)):
+        result = Result("unavailable", gap)
     if result:
         return Handle(attempt, attempt.register(match.rule, saved, result, measures=match.measures))
     assert isinstance(match, DeferredMatch)
@@ -44,6 +45,18 @@ def check(attempt: AttemptState, subject: object, match: Match) -> Handle:
     if attempt.stopped:
         return Handle(attempt, assertion)
     return Handle(attempt, assertion, attempt.spawn(_measure(attempt, assertion, match)))
+
+
+def _gap_in(material: object) -> str | None:
+    """Why a judge would see only a part of this, or a conversation that has not happened."""
+    if isinstance(material, PartialText):
+        return material.why
+    if isinstance(material, Scope):
+        return material._evidence.gap(negative=True)
+    if isinstance(material, dict | list | tuple):
+        parts = material.values() if isinstance(material, dict) else material
+        return next(filter(None, map(_gap_in, parts)), None)
+    return None
 
 
 def _refuse_non_values(attempt: AttemptState, subject: object) -> None:

@@ -1,22 +1,209 @@
-"""SEAM: the runner makes one of these for each distinct `judge` setting, at its first use."""
+"""The judge's model, as a run shares it: its provider, key, concurrency limit and health."""
 
-from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+import asyncio
+import os
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar
 
 from niceeval._hooks.registry import Registry
+from niceeval._judging.provider import Endpoint, JudgeError, JudgeProvider, JudgeUnavailable, Prompt, Reply
+from niceeval._judging.settings import JudgeSettings
+from niceeval._model.errors import SetupError, UsageError
+from niceeval._model.redaction import Redactor
+from niceeval._model.usage import Usage
 from niceeval._support.pricing import Prices
+from niceeval._support.sources import error_message
 
 if TYPE_CHECKING:
     from niceeval._support.http import HttpPool
 
+T = TypeVar("T")
+OUTAGE_ROUNDS = 5
+_NO_JUDGE = (
+    "no judge is configured. Add judge={'model': '<provider>/<name>'} "
+    "to define_config(...) or define_experiment(...)."
+)
+_UNFINISHED = {
+    "cut": "the judge's answer was cut short. If it hit a token limit, raise that in judge={'params': ...}.",
+    "refused": "the judge refused to answer",
+}
+
+
+class Host(Protocol):
+    """What a judge needs of an attempt."""
+
+    secrets: dict[str, str]
+    judge_usage: list[Usage | None]
+    notice: str | None
+
+    @property
+    def redactor(self) -> Redactor: ...
+
+    @property
+    def judge(self) -> "JudgeService": ...
+
+
+class _Access(NamedTuple):
+    provider: JudgeProvider
+    base_url: str
+    variable: str | None
+
+
+class _Outage:
+    """Counts identical faults in a row. Calls that overlap count once, so that a blip is no outage."""
+
+    def __init__(self) -> None:
+        self.fault: str | None = None
+        self._rounds, self._since = 0, 0.0
+
+    def lasts(self, fault: str, began: float) -> bool:
+        if fault != self.fault:
+            self.fault, self._rounds, self._since = fault, 0, 0.0
+        if began >= self._since:
+            self._rounds, self._since = self._rounds + 1, time.perf_counter()
+        return self._rounds >= OUTAGE_ROUNDS
+
 
 class JudgeService:
+    """The runner makes one for each distinct `judge` setting. Agents know it as `ctx.judge`."""
+
     def __init__(
         self,
         settings: Mapping[str, Any] | None,
         registry: Registry,
         http: Callable[[], "HttpPool"],
         prices: Prices,
-    ) -> None: ...
+    ) -> None:
+        self._settings = None if settings is None else JudgeSettings(**settings)
+        self._registry, self._http, self.prices = registry, http, prices
+        self._slots = asyncio.Semaphore(self._settings.max_concurrency if self._settings else 1)
+        self._access: _Access | None = None
+        self._outage = _Outage()
 
-    async def close(self) -> None: ...
+    @property
+    def settings(self) -> JudgeSettings:
+        if self._settings is None:
+            raise SetupError(_NO_JUDGE)
+        return self._settings
+
+    async def chat(self, ctx: Any, messages: Sequence[Mapping[str, str]], *, system: str = "") -> Reply:
+        """Free text for an agent, which should report the reply's `usage` as its own."""
+        attempt = ctx._attempt
+        prompt = self.fit_to_send(Prompt(system, messages), attempt)
+        try:
+            return finished(await self.complete(prompt, attempt, queue=attempt.clock.paused))
+        except JudgeError as error:
+            if error.lasting:
+                raise SetupError(str(error)) from None
+            raise
+
+    def fit_to_send(self, prompt: Prompt, host: Host) -> Prompt:
+        """The prompt without secrets. One that is too large is refused, since a cut one would mislead."""
+        self._credentials(host)
+        size = len(prompt.system) + sum(len(message["content"]) for message in prompt.messages)
+        if size > self.settings.max_characters:
+            raise JudgeUnavailable(
+                f"the material is too large: {size:,} characters, over the judge's max_characters of "
+                f"{self.settings.max_characters:,}. Judge a part of it, or raise the limit."
+            )
+        redact = host.redactor.text
+        messages = [{"role": m["role"], "content": redact(m["content"])} for m in prompt.messages]
+        return Prompt(redact(prompt.system), messages, prompt.schema)
+
+    async def complete(
+        self, prompt: Prompt, host: Host, queue: Callable[[Awaitable[Any]], Awaitable[Any]] | None = None
+    ) -> Reply:
+        """The reply to a prompt that is fit to send, priced."""
+        reply = await self.call(lambda provider, endpoint: provider.complete(prompt, endpoint), host, queue)
+        return reply._replace(usage=reply.usage and self.prices.priced(reply.usage, self.settings.model))
+
+    async def call(
+        self,
+        work: Callable[[JudgeProvider, Endpoint], Awaitable[T]],
+        host: Host,
+        queue: Callable[[Awaitable[Any]], Awaitable[Any]] | None = None,
+    ) -> T:
+        """Runs `work` under the concurrency limit. Its deadline starts when its turn comes."""
+        await (queue(self._slots.acquire()) if queue else self._slots.acquire())
+        began = time.perf_counter()
+        try:
+            answer = await self._within_deadline(work, host)
+        except JudgeError as error:
+            message = str(error)
+            if error.outage and self._outage.lasts(error.outage, began):
+                message = f"the judge keeps failing ({error.outage}). The last time, {message}"
+                error.lasting = True
+            error.args = (host.redactor.text(message),)
+            raise
+        finally:
+            self._slots.release()
+        self._outage.fault = None
+        return answer
+
+    async def _within_deadline(
+        self, work: Callable[[JudgeProvider, Endpoint], Awaitable[T]], host: Host
+    ) -> T:
+        from niceeval._judging.endpoint import HttpEndpoint
+
+        (provider, base_url, _), key = self._credentials(host)
+        timeout = self.settings.timeout
+        endpoint = HttpEndpoint(
+            self.settings,
+            base_url,
+            key,
+            provider.headers(key),
+            # Its own timeouts must come second, or a late answer would pass for a lost connection.
+            self._http().client(timeout + 5, host.secrets),
+            lambda text: host.redactor.text(text),
+        )
+        try:
+            async with asyncio.timeout_at(endpoint.deadline):
+                return await work(provider, endpoint)
+        except TimeoutError:
+            raise JudgeUnavailable(
+                f"the judge timed out after {timeout:g} s. To wait longer, raise judge={{'timeout': ...}}.",
+                outage="timeouts",
+            ) from None
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            if endpoint.answered is None:
+                raise
+            raise JudgeError(
+                f"the judge's answer is not in the form of its provider's API ({error_message(error)})",
+                raw=endpoint.answered,
+                outage="answers of another API",
+            ) from None
+
+    def _credentials(self, host: Host) -> tuple[_Access, str | None]:
+        access = self._access = self._access or self._find_access()
+        if not access.variable:
+            return access, None
+        key = os.environ.get(access.variable, "").strip()
+        if not key:
+            raise SetupError(
+                f"the judge {self.settings.model} needs a key. "
+                f"Set {access.variable} in the environment or in .env."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise SetupError(f"{access.variable} holds characters that no key has. Set it again.")
+        return access, key
+
+    def _find_access(self) -> _Access:
+        settings = self.settings
+        try:
+            provider: JudgeProvider = self._registry.create("judges", settings.model.partition("/")[0])
+        except UsageError as error:
+            raise SetupError(f"the judge {settings.model} has no provider: {error}") from None
+        # The provider's own key goes only to the provider's own server.
+        own_server = settings.base_url in (None, provider.base_url)
+        variable = settings.api_key_env or (provider.api_key_env if own_server else None)
+        return _Access(provider, settings.base_url or provider.base_url, variable)
+
+    async def close(self) -> None:
+        """Nothing is held: the connections are the run's."""
+
+
+def finished(reply: Reply) -> Reply:
+    if reply.ending != "finished":
+        raise JudgeError(_UNFINISHED[reply.ending], raw=reply.text)
+    return reply

@@ -5,4 +5,7 @@ from niceeval._hooks.specs import Factories, hookimpl
 
 @hookimpl
 def niceeval_judges() -> Factories:
-    return {}
+    from niceeval._builtin.judges.anthropic import AnthropicProvider
+    from niceeval._builtin.judges.openai import OpenAIProvider
+
+    return {"openai": OpenAIProvider, "anthropic": AnthropicProvider}

@@ -1,0 +1,162 @@
+"""What every judge provider that speaks HTTP must do."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import pytest
+
+from niceeval._hooks.registry import Registry
+from niceeval._hooks.specs import Factories, hookimpl
+from niceeval._judging.definition import define_judge
+from niceeval._judging.provider import JudgeProvider, Prompt, Reply
+from niceeval._judging.service import JudgeService
+from niceeval._model.match import Result
+from niceeval._model.redaction import Redactor
+from niceeval._model.saveable import Json
+from niceeval._model.usage import Usage
+from niceeval._support.pricing import Prices
+
+_KEY = "conformance-key-0123"
+_USAGE = Usage(input_tokens=70, output_tokens=11)
+_VERDICT = '{"reason": "Nearly. 好", "score": 0.8}'
+
+
+class _Status(NamedTuple):
+    code: int
+    body: bytes = b'{"error": {"message": "scripted"}}'
+    delay: float = 0
+
+
+class _Host:
+    def __init__(self, judge: JudgeService) -> None:
+        self.judge, self.redactor = judge, Redactor({})
+        self.secrets: dict[str, str] = {}
+        self.judge_usage: list[Usage | None] = []
+        self.notice: str | None = None
+
+
+class _Seen(NamedTuple):
+    result: Any
+    host: _Host
+    requests: list[tuple[str, str]]
+    """The address and headers of each, and its body."""
+
+
+class _Plugin:
+    def __init__(self, provider: JudgeProvider) -> None:
+        self._provider = provider
+
+    @hookimpl
+    def niceeval_judges(self) -> Factories:
+        return {"under-test": lambda: self._provider}
+
+
+async def _grade(host: _Host) -> Result:
+    return await define_judge("Is it polite?").measure("Good morning", host)
+
+
+async def _run(
+    provider: JudgeProvider, script: list[_Status], work: Callable[[_Host], Any], settings: dict[str, Any]
+) -> _Seen:
+    from aiohttp import test_utils, web
+
+    from niceeval._support.http import HttpPool
+
+    requests = []
+
+    async def respond(request: web.BaseRequest) -> web.Response:
+        body = json.dumps(await request.json(), ensure_ascii=False)
+        requests.append((f"{request.path_qs} {list(request.headers.items())}", body))
+        status = script[min(len(requests), len(script)) - 1]
+        await asyncio.sleep(status.delay)
+        return web.Response(status=status.code, body=status.body, content_type="application/json")
+
+    pool = HttpPool()
+    async with test_utils.RawTestServer(respond) as server:
+        settings = {"model": "under-test/org/some-model", "base_url": str(server.make_url("")), **settings}
+        host = _Host(JudgeService(settings, Registry([_Plugin(provider)]), lambda: pool, Prices({})))
+        try:
+            return _Seen(await work(host), host, requests)
+        finally:
+            await pool.close()
+
+
+class JudgeConformance:
+    """Subclass it as `TestMine`, set `provider`, and implement `answer`. It needs no network or key."""
+
+    provider: JudgeProvider
+
+    def answer(self, reply: Reply) -> Json:
+        """The JSON with which your API gives this text, these token counts and this ending."""
+        raise NotImplementedError
+
+    def _ask(self, *script: Reply | _Status, work: Callable[[_Host], Any] = _grade, **settings: Any) -> _Seen:
+        statuses = [
+            _Status(200, json.dumps(self.answer(step)).encode()) if isinstance(step, Reply) else step
+            for step in script
+        ]
+        return asyncio.run(_run(self.provider, statuses, work, settings))
+
+    def test_one_request_gives_a_score_and_usage(self) -> None:
+        result, host, [(head, body)] = self._ask(Reply(_VERDICT, _USAGE), params={"seed": 4711})
+        assert (result.outcome, result.value, result.evidence["rationale"]) == ("measured", 0.8, "Nearly. 好")
+        assert [usage and (usage.input_tokens, usage.output_tokens) for usage in host.judge_usage] == [
+            (70, 11)
+        ]
+        assert "some-model" in head + body
+        for part in ("Is it polite?", "Good morning", '"enum"', "4711"):
+            assert part in body, "the rubric, the material, the schema and params must all be sent"
+
+    def test_free_text_keeps_the_history_in_order(self) -> None:
+        said = [("user", "one-1"), ("assistant", "two-2"), ("user", "three-3")]
+        prompt = Prompt("Be brief.", [{"role": role, "content": text} for role, text in said])
+        seen = self._ask(Reply("four", _USAGE), work=lambda host: host.judge.complete(prompt, host))
+        [(_, body)] = seen.requests
+        assert (seen.result.text, seen.result.ending) == ("four", "finished")
+        assert "Be brief." in body
+        assert body.index("one-1") < body.index("two-2") < body.index("three-3")
+
+    def test_another_server_gets_only_a_key_named_for_it(self, monkeypatch: pytest.MonkeyPatch) -> None:
+        variable = self.provider.api_key_env or "NICEEVAL_CONFORMANCE_KEY"
+        monkeypatch.setenv(variable, _KEY)
+        assert _KEY not in str(self._ask(Reply(_VERDICT, _USAGE)).requests)
+        assert _KEY in str(self._ask(Reply(_VERDICT, _USAGE), api_key_env=variable).requests)
+
+    @pytest.mark.parametrize(
+        ("reply", "cause"),
+        [
+            (Reply("It seems fine to me.", _USAGE), "not a JSON object"),
+            (Reply('{"reason": "bad"}', _USAGE), "no score"),
+            (Reply('{"reason": "", "score": 7}', _USAGE), "out of range"),
+            (Reply('{"score": 0.', _USAGE, "cut"), "cut short"),
+            (Reply(_VERDICT, _USAGE, "cut"), "cut short"),
+            (Reply("I will not grade this.", _USAGE, "refused"), "refused"),
+        ],
+    )
+    def test_an_unusable_answer_is_errored_kept_and_billed(self, reply: Reply, cause: str) -> None:
+        result, host, requests = self._ask(reply)
+        assert (result.outcome, result.value, len(requests)) == ("errored", None, 1)
+        assert cause in result.reason
+        assert result.evidence["raw"] == reply.text
+        assert [usage and usage.output_tokens for usage in host.judge_usage] == [11]
+
+    @pytest.mark.parametrize(
+        "status",
+        [_Status(400), _Status(401), _Status(200, b"<html>"), _Status(200, b"{}"), _Status(200, b"[]")],
+    )
+    def test_a_refused_request_or_a_foreign_answer_is_errored(self, status: _Status) -> None:
+        result, _, requests = self._ask(status)
+        assert (result.outcome, result.value, len(requests)) == ("errored", None, 1)
+        assert result.evidence["raw"] == status.body.decode()
+
+    @pytest.mark.parametrize("code", [429, 503])
+    def test_a_passing_fault_is_retried(self, code: int) -> None:
+        result, host, requests = self._ask(_Status(code), Reply(_VERDICT, _USAGE))
+        assert (result.value, len(requests), len(host.judge_usage)) == (0.8, 2, 1)
+
+    @pytest.mark.parametrize("status", [_Status(500), _Status(413), _Status(200, delay=0.4)])
+    def test_an_outage_is_unavailable(self, status: _Status) -> None:
+        result = self._ask(status, timeout=0.15).result
+        assert (result.outcome, result.value) == ("unavailable", None)

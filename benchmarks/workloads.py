@@ -84,3 +84,51 @@ async def main():
 
 asyncio.run(main())
 """
+
+
+HTTP_SERVER = f"""
+    import asyncio, socket
+    from aiohttp import web
+
+    async def chat(request):
+        city = (await request.json())["message"]
+        await asyncio.sleep(0.1)
+        return web.json_response({{"city": city, "weather": "sunny", "reply": {REPLY!r}}})
+
+    app = web.Application()
+    app.router.add_post("/chat", chat)
+    listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    print(f"http://127.0.0.1:{{listener.getsockname()[1]}}/chat", flush=True)
+    web.run_app(app, sock=listener, backlog=1024, print=None, access_log=None)
+"""
+
+HTTP_PEER_TASK = """
+import aiohttp, os
+
+async def task(city):
+    async with session.post(os.environ["AGENT_URL"], json={"message": city}) as response:
+        response.raise_for_status()
+        body = await response.json()
+    calls = [{"name": "get_weather", "input": {"city": body["city"]}, "output": body["weather"]}]
+    return {"status": "completed", "calls": calls, "reply": body["reply"]}
+"""
+
+
+def http_project(cases: int, concurrency: int) -> dict[str, str]:
+    """The overhead workload, with its agent behind HTTP."""
+    agent = """
+        import os
+        from niceeval.adapter import TurnResult, define_agent
+
+        @define_agent(tool_observability=True)
+        async def bot(input, ctx):
+            response = await ctx.http.post(os.environ["AGENT_URL"], json={"message": input.text})
+            body = response.raise_for_status().json()
+            given = {"city": body["city"]}
+            return TurnResult(events=[
+                {"type": "action.called", "call_id": "1", "name": "get_weather", "input": given},
+                {"type": "action.result", "call_id": "1", "output": body["weather"]},
+                {"type": "message", "role": "assistant", "text": body["reply"]},
+            ])
+    """
+    return {**overhead_project(cases, concurrency=concurrency), "adapters/bot.py": agent}

@@ -27,6 +27,14 @@ class Outcome:
         return self.stdout + self.stderr
 
 
+class Process(subprocess.Popen):
+    def __exit__(self, *exception):
+        # A test that fails half way must not wait for a run that hangs on purpose.
+        if exception[0]:
+            self.kill()
+        super().__exit__(*exception)
+
+
 class Project:
     def __init__(self, root):
         self.root = Path(root)
@@ -56,7 +64,7 @@ class Project:
         return self
 
     def start(self, *args, env=None, **popen):
-        return subprocess.Popen(
+        return Process(
             [sys.executable, "-m", "niceeval", *map(str, args)],
             cwd=self.root,
             env={**self.env, **(env or {})},
@@ -70,10 +78,7 @@ class Project:
     def run(self, *args, env=None, code=None, timeout=180, **popen):
         """Runs `niceeval ARGS`, and checks its exit status if `code` is given."""
         with self.start(*args, env=env, **popen) as process:
-            try:
-                stdout, stderr = process.communicate(timeout=timeout)
-            finally:
-                process.kill()
+            stdout, stderr = process.communicate(timeout=timeout)
         outcome = Outcome(process.returncode, stdout, stderr)
         assert code is None or outcome.code == code, f"exit {outcome.code}\n{outcome.output}"
         return outcome

@@ -38,7 +38,7 @@ class _Membership(Match):
             found = item in self._fold(subject)
         elif isinstance(subject, bytes) and isinstance(item, bytes):
             found = item in subject
-        elif isinstance(subject, list | tuple | set | frozenset):
+        elif isinstance(subject, list | set | frozenset) or type(subject) is tuple:
             found = any(compare(item, self._fold(member)) is MATCHED for member in subject)
         else:
             return wrong_type(subject, "text or a list" if isinstance(item, str) else "a list")

@@ -1,0 +1,145 @@
+"""Nothing that was paid for is lost, and every reader works on every store."""
+
+import json
+import resource
+import signal
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness import wait_until
+from niceeval._model import codec
+from niceeval._reading import writing
+from small import agent, config, eval_file, notes, write_basic
+
+stores = pytest.mark.parametrize("store", ["sqlite", "files"])
+
+
+def with_store(project, store):
+    return project.write({"niceeval.config.py": config(f"store={store!r}")})
+
+
+@stores
+def test_kill_9_loses_no_reported_attempt(project, store):
+    bot = agent("await asyncio.sleep(0.01 if int(ctx.eval_id[2:]) < 60 else 600)\nreturn 'hi'")
+    write_basic(with_store(project, store), bot, a=eval_file(options="cases=range(150)"))
+    with project.start("exp", "x") as process:
+        reported = set()
+        while len(reported) < 30:
+            if "✓" in (line := process.stdout.readline()):
+                reported.add(line.split()[1])
+        assert reported <= project.by_eval().keys()
+        process.kill()
+        reported |= {line.split()[1] for line in process.stdout if "✓" in line}
+    assert reported <= project.by_eval().keys()
+    assert "incomplete" in project.run("show", code=0).stdout
+    assert project.summary()["complete"] is False
+
+
+@stores
+def test_odd_and_huge_text_is_saved_once_and_reloads(project, store):
+    bot = agent(r"return {'odd': 'a\ud800b\x00c', 'huge': 'x' * 50_000_000}[input.text]")
+    body = "turn = await t.send(case)\nt.check(t.reply, excludes('y'))\nt.check(turn, is_defined())\nassert not t.reply"
+    write_basic(with_store(project, store), bot, a=eval_file(body, "cases=['odd', 'huge'], key=str"))
+    assert len(project.run("exp", "x", code=1).stdout) < 5000
+    assert 50_000_000 < len(project.saved_bytes()) < 52_000_000
+    for id, text in {"a/odd": "a\ud800b\x00c", "a/huge": "x" * 50_000_000}.items():
+        (attempt,) = project.attempts("--eval", id)
+        assert attempt["events"][0]["text"] == attempt["assertions"][0]["subject"] == text
+
+
+@stores
+def test_a_full_disk_stops_the_run_and_what_was_saved_opens(project, store):
+    def limit_file_size():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+
+    bot = agent("note('paid')\nawait asyncio.sleep(0.01)\nreturn 'hi' + ' ' * int(input.text)")
+    body = "await t.send('2000000' if case == 3 else '0')\nt.succeeded()"
+    write_basic(with_store(project, store), bot, a=eval_file(body, "cases=range(100)"))
+    outcome = project.run("exp", "x", "--max-concurrency", 1, code=1, preexec_fn=limit_file_size)
+    assert "Free some disk space" in outcome.stderr and "Traceback" not in outcome.output
+    assert (len(project.attempts()), len(notes(project))) == (3, 4)
+
+
+def test_runs_that_start_in_the_same_millisecond_get_a_record_each(tmp_path, monkeypatch):
+    class Frozen(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime(2027, 1, 1, tzinfo=UTC)
+
+    monkeypatch.setattr(writing, "datetime", Frozen)
+    folders = [writing.new_record_folder(tmp_path) for _ in range(3)]
+    assert folders == sorted(set(folders)) and len(folders) == 3
+
+
+def test_simultaneous_runs_each_make_a_whole_record(project):
+    write_basic(project)
+    for process in [project.start("exp", "x") for _ in range(3)]:
+        process.communicate(timeout=120)
+        assert process.returncode == 0
+    assert [len(project.attempts(record.name)) for record in project.records()] == [1, 1, 1]
+
+
+def test_export_writes_the_files_layout_and_reads_back_alike(project):
+    keys = ["../../up", "A", "a", "con", "中文/文"]
+    write_basic(
+        project, a=eval_file("await t.send('hi')\nt.check(case, equals('a'))", f"cases={keys}, key=str")
+    )
+    project.run("exp", "x", code=1)
+    project.run("export", "--format", "files", "--out", "out", code=0)
+    folders = [path.parent for path in project.root.parent.rglob("result.json")]
+    assert len({str(folder).lower() for folder in folders}) == 5
+    for folder in folders:
+        assert folder.is_relative_to(project.root / "out/x/a")
+        names = "diff events o11y result sources trace".split()
+        assert sorted(path.name for path in folder.iterdir()) == [f"{name}.json" for name in names]
+    assert "async def test" in json.loads((folders[0] / "sources.json").read_text())["evals/a.eval.py"]
+    assert [span["name"] for span in json.loads((folders[0] / "trace.json").read_text())["spans"]] == [
+        "attempt",
+        "turn 1",
+    ]
+    assert project.attempts("out") == project.attempts()
+    assert project.run("show", "out").stdout.split("\n")[1:] == project.run("show").stdout.split("\n")[1:]
+    assert "nothing is overwritten" in project.run("export", "--out", "out", code=2).stderr
+
+
+def test_show_reads_the_source_as_it_was(project):
+    write_basic(project, a=eval_file("t.check(1, equals(1))\nt.check(1, equals(2))")).run("exp", "x", code=1)
+    project.write({"evals/a.eval.py": "gone", "niceeval.config.py": "raise SystemExit('ran')"})
+    shown = project.run("show", project.records()[0].name[:12], "a", "--source", code=0).stdout
+    assert [line.split()[0] for line in shown.splitlines() if "│     t.check" in line] == ["✓", "✗"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("record.sqlite", b"rubbish" * 100, "damaged"),
+        ("summary.json", b"{", "damaged"),
+        ("summary.json", b'{"format_version": 99}', "Upgrade niceeval"),
+    ],
+)
+def test_a_record_that_cannot_be_opened_says_why(project, name, content, message):
+    assert "no record" in write_basic(project).run("show", code=2).stderr
+    project.run("exp", "x", code=0)
+    (project.records()[0] / name).write_bytes(content)
+    outcome = project.run("show", code=1)
+    assert message in outcome.stderr and "Traceback" not in outcome.stderr
+
+
+def test_a_finished_attempt_is_saved_before_a_blocking_one_holds_the_loop(project):
+    bot = agent(
+        "if ctx.eval_id == 'b':\n    note('stuck')\n    time.sleep(600)\ntime.sleep(0.02)\nreturn 'hi'"
+    )
+    write_basic(project, bot, a=eval_file(), b=eval_file())
+    with project.start("exp", "x") as process:
+        wait_until(lambda: notes(project))
+        process.kill()
+    assert list(project.by_eval()) == ["a"]
+
+
+@given(st.recursive(st.text(st.characters()) | st.integers() | st.none(), st.lists))
+def test_any_json_data_survives_the_codec(data):
+    assert json.dumps(codec.decode(codec.encode(data))) == json.dumps(data)

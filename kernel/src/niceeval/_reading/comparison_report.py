@@ -20,8 +20,10 @@ _UNPAIRED: dict[Unpaired, str] = {
 
 def _change_row(label: str, change: Change, show: Callable[[float], str], pairs: int) -> list[str]:
     a, difference = change["a"], change["difference"]
-    moved = f"{'-' if difference < 0 else '+'}{show(abs(difference))}"
-    moved += f" ({difference / a:+.0%})" if a and show(abs(difference)) != show(0) else ""
+    size = show(abs(difference))
+    moved = "none"
+    if size != show(0):
+        moved = f"{'-' if difference < 0 else '+'}{size}" + (f" ({difference / a:+.0%})" if a else "")
     moved += f", over {change['pairs']:,} of {pairs:,} pairs" if change["pairs"] < pairs else ""
     return [label, show(a), show(change["b"]), moved]
 

@@ -12,6 +12,7 @@ Direction: TypeAlias = Literal["better", "worse", "cannot_tell"]
 _ALPHA = 0.05
 _Z_POWER = 0.8416212335729143  # 80%
 _EXACT_STEPS = 100_000
+_EXACT_SIZES = 16
 # Differences become whole ticks. Every number up to 16 divides this, so equal sums of rates stay equal.
 _TICKS = 720_720 * 10**6
 
@@ -75,7 +76,7 @@ def _sign_flip_p(ticks: Counter[int]) -> float:
     chances, steps = {0: 1.0}, 0
     for size, count in sorted(sizes.items()):
         steps += len(chances) * (count + 1)
-        if steps > _EXACT_STEPS:
+        if steps > _EXACT_STEPS or len(sizes) > _EXACT_SIZES:
             return _normal_p(observed / math.sqrt(sum(size * size * count for size, count in sizes.items())))
         before, chances = chances, defaultdict(float)
         for up in range(count + 1):

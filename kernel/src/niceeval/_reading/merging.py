@@ -74,7 +74,7 @@ def _mismatches(first: RunInfo, other: RunInfo) -> list[str]:
 
 
 def _merged_info(runs: Sequence[Run], store: Store) -> RunInfo:
-    info = runs[0].info.copy()
+    info: RunInfo = runs[0].info.copy()
     info["store"] = store.name
     info["started_at"] = min(run.info["started_at"] for run in runs)
     info["arms"] = [{**arm, "planned": arm["evals"]} for arm in info["arms"]]

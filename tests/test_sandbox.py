@@ -21,8 +21,9 @@ OUTCOMES = {
         t.file_changed("edit", includes("keep")); t.file_deleted("gone"); t.not_in_diff("TODO")
         t.file_changed("same"); t.file_changed("gone"); t.file_deleted("edit"); t.no_changes()
         t.changed_paths(["edit"]); t.file_changed("new", "y"); t.not_in_diff(re.compile("^more$"))
+        t.not_in_diff(r"mo\\w+"); t.not_in_diff("[more]"); t.not_in_diff("more(")
         """,
-        [M] * 4 + [X] * 7,
+        [M] * 4 + [X] * 8 + [M, M],
     ),
     "the_evals_own_changes_are_not_the_agents": (
         """
@@ -67,6 +68,15 @@ OUTCOMES = {
         t.not_in_diff("hidden"); t.not_in_diff("absent"); t.file_changed("big", "y")
         """,
         [M, M, X, U, U],
+    ),
+    "a_busy_background_process": (
+        """
+        await box.run_shell("while :; do echo x >>busy; : >a$((i += 1)); rm -f a$((i - 20)); done &")
+        for n in range(5):
+            await t.send(f"echo {n} >mine")
+        t.file_changed("mine", "4")
+        """,
+        [M],
     ),
     "the_workspace_is_deleted": (
         """
@@ -222,7 +232,7 @@ def test_setup_runs_once_and_follows_each_copy(project):
         ("local_sandbox(setup=UploadStep('nowhere', 'x'))", "does not exist"),
         (
             "local_sandbox(setup=ShellStep('echo $T >~/.netrc', secrets={'T': 'hunter2hunter2'}))",
-            "left the secret T in",
+            "left the secret [REDACTED:T] in",
         ),
         ("local_sandbox(setup=[print])", "FunctionStep"),
         ("local_sandbox(user='root')", "takes no user="),

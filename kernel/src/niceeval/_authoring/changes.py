@@ -4,10 +4,12 @@ import os
 import posixpath
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from niceeval._authoring.handles import Handle
 from niceeval._matching.evaluate import boolean_match, evaluate
+from niceeval._matching.logic import any_of
 from niceeval._matching.membership import includes
 from niceeval._matching.text import pattern as regex_match
 from niceeval._model.match import MATCHED, Match, Result, all_hold, decided
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
     from niceeval._authoring.state import AttemptState
     from niceeval._sandbox.service import Workspace
 
+_REGEX_SIGNS = r"\\[\w\W]|[.\])][*+?{]|\w\|\w|^\^|\$$|^\(\?"
 _TOO_LARGE = "{} is too large for its content to be tracked. Use a command, or t.sandbox.read_text."
 
 
@@ -66,8 +69,8 @@ class ChangeAssertions:
         return self._exactly("no_changes", {}, [])
 
     def not_in_diff(self, pattern: str | re.Pattern[str] | Match) -> Handle:
-        """No line that the agent added holds this text, or fits this compiled pattern."""
-        rule = _text_match(pattern, "not_in_diff")
+        """No line that the agent added holds this text, or fits this pattern."""
+        rule = _text_match(_either_reading(pattern), "not_in_diff")
         results: list[Result] = []
         hits: list[Json] = []
         for path, file in self._workspace().diff.items():
@@ -124,6 +127,16 @@ class ChangeAssertions:
         return Handle(
             self._attempt, self._attempt.register({"name": name, "config": config}, subject, result)
         )
+
+
+def _either_reading(pattern: str | re.Pattern[str] | Match) -> str | re.Pattern[str] | Match:
+    """Text that looks like a regular expression is also sought as one, or it would pass by mistake."""
+    if isinstance(pattern, str) and re.search(_REGEX_SIGNS, pattern):
+        with suppress(re.error):
+            regex = re.compile(pattern)
+            if not regex.search(""):
+                return any_of(includes(pattern), regex_match(regex))
+    return pattern
 
 
 def _text_match(match: str | re.Pattern[str] | Match, user: str) -> Match:

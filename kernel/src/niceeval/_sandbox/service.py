@@ -145,18 +145,21 @@ class SandboxService:
         """Looks where tools save credentials: `git clone` and `npm login` both do."""
         guest = await workspace.guest()
         folders = [guest.workdir, guest.home, *(["/etc", "/root", "/tmp"] if self.isolates else [])]
-        for value, name in workspace.secrets.items():
+        scripts = repr([step.__saveable__() for step in self._steps])
+        for value in {*workspace.secrets, *(value for value in self._redactor.values if value in scripts)}:
             if len(line := max(value.splitlines(), key=len)) >= MIN_LENGTH:
                 found = await workspace.sandbox.run_command(
                     "sh",
                     ["-c", 'printf "%s\\n" "$WANTED" | grep -rlsF -f - "$@"', "sh", *dict.fromkeys(folders)],
                     env={"WANTED": line},
+                    timeout=SETUP_SECONDS,
                     user="root" if self.backend.switches_users else None,
                 )
                 if found.stdout_kept:
+                    secret, path = workspace.redactor.text(value), found.stdout_kept.splitlines()[0]
                     raise SetupError(
-                        f"setup left the secret {name} in {found.stdout_kept.splitlines()[0]}, so no "
-                        "snapshot was saved. Remove it from that file in the same step."
+                        f"setup left the secret {secret} in {path}, so no snapshot was saved. "
+                        "Remove it from that file in the same step."
                     )
 
     async def launch(self, machine_id: str, timeout: float) -> Machine:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import os
+import re
 from shlex import quote
 from typing import Any, NamedTuple
 
@@ -154,14 +155,19 @@ class Shell:
             await self.ask(f"rm -f {staged}", user=user)
         return Reply(status, bytes(data), problem.decode(errors="replace").strip())
 
-    async def insist(self, what: str, code: str, *, stdin: bytes = b"", raw: bool = False) -> bytes:
-        """Like `ask`, but tries again as root, since the agent may have locked the user out."""
-        reply = await self.ask(code, stdin=stdin, raw=raw)
-        if reply.status != 0:
-            reply = await self.ask(code, stdin=stdin, raw=raw, user="root" if self.switches_users else None)
-        if reply.status != 0:
-            raise SandboxError(f"could not {what}: {first_lines(reply.problem)}")
-        return reply.data
+    async def insist(
+        self, what: str, code: str, *, stdin: bytes = b"", raw: bool = False, harmless: str = "(?!)"
+    ) -> bytes:
+        """Like `ask`, but tries again as root, since the agent may have locked the user out.
+
+        A failure is accepted if every line of its complaint fits the pattern `harmless`.
+        """
+        for user in (None, "root" if self.switches_users else None):
+            status, data, problem = await self.ask(code, stdin=stdin, raw=raw, user=user)
+            excused = all(re.search(harmless, line) for line in problem.split("\n"))
+            if status == 0 or (excused and status != _KILLED):
+                return data
+        raise SandboxError(f"could not {what}: {first_lines(problem)}")
 
     def _temporary_path(self) -> str:
         return f"/tmp/.niceeval-{self._prefix}-{next(self._numbers)}"

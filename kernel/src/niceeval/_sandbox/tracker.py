@@ -12,13 +12,17 @@ import anyio
 
 from niceeval._sandbox.archive import TAR_SETTINGS, read_members
 from niceeval._sandbox.diff import MAX_FILE, Edit, Version
-from niceeval._sandbox.errors import SandboxError
 from niceeval._sandbox.shell import Shell
 
 RESULTS_FOLDER = "__niceeval__"
 RESULTS = f"{RESULTS_FOLDER}/results.json"
 _CLOCK_TICK = 0.011
 _BATCH_BYTES = 256 * 2**20
+# What find, stat and tar say when a background process works on the files meanwhile.
+_STILL_CHANGING = (
+    "(?i)(No such file or directory|file changed as we read it|File removed before we read it"
+    "|padding with zeros|previous errors)$"
+)
 _PLAIN_NAME = re.compile(r"[\w.*?-]+/?")
 # Mode, size, inode and change time, which a program cannot set back. No path holds "//".
 _CHOOSE_STAT = """
@@ -62,12 +66,7 @@ class Tracker:
         """What differs since the last call."""
         stamps = await self._scan()
         scanned = time.monotonic()
-        try:
-            versions = await self._fetch(stamps)
-        except SandboxError:
-            # A background process may have removed a file between the two steps.
-            stamps = await self._scan()
-            versions = await self._fetch(stamps)
+        versions = await self._fetch(stamps)
         edits = {path: Edit(self._files.pop(path).version, None) for path in self._files.keys() - stamps}
         for path, version in versions.items():
             known = self._files.get(path)
@@ -84,7 +83,7 @@ class Tracker:
             f"[ -e {quote(self._workdir)} ] || exit 0; {self._enter}{_CHOOSE_STAT}"
             f'find . ! -path . \\( {self._rules.prune} \\) -prune -o ! -type d -exec stat "$@" {{}} +'
         )
-        listing = await self._shell.insist("list the workspace", code, raw=True)
+        listing = await self._shell.insist("list the workspace", code, raw=True, harmless=_STILL_CHANGING)
         stamps = {}
         for row in (b"\n" + listing[:-1]).split(b"\n//")[1:]:
             stamp, _, name = row.partition(b"|./")
@@ -95,7 +94,7 @@ class Tracker:
         return {path: s for path, s in stamps.items() if path in self._files or not self._rules.ignores(path)}
 
     async def _fetch(self, stamps: dict[str, bytes]) -> dict[str, Version]:
-        """The version of each file that may have changed."""
+        """The version of each file that may have changed. One that has since gone leaves `stamps`."""
         versions: dict[str, Version] = {}
         batches: list[dict[str, int]] = [{}]
         large: dict[str, int] = {}
@@ -117,22 +116,23 @@ class Tracker:
                     batches.append({})
                     batched = 0
         for batch in filter(None, batches):
-            contents = dict(read_members(await self._each(batch, "xargs -0 -n 1000 tar -cf -")))
+            archives = await self._each(batch, "xargs -0 -n 1000 tar -cf -", _STILL_CHANGING)
+            contents = dict(read_members(archives))
             for path, mode in batch.items():
-                if path not in contents:
-                    raise SandboxError(f"could not read {path!r} in the workspace")
-                versions[path] = Version(mode, contents[path])
+                if path in contents:
+                    versions[path] = Version(mode, contents[path])
+                else:
+                    del stamps[path]
         if large:
             digests = (await self._each(large, _DIGESTS)).splitlines()
             for (path, mode), digest in zip(large.items(), digests, strict=True):
                 versions[path] = Version(mode, None, digest)
         return versions
 
-    async def _each(self, paths: dict[str, int], command: str) -> bytes:
+    async def _each(self, paths: dict[str, int], command: str, harmless: str = "(?!)") -> bytes:
         names = "".join(f"./{path}\0" for path in paths).encode(errors="surrogateescape")
-        return await self._shell.insist(
-            "read the workspace", f"{self._enter}; {command}", stdin=names, raw=True
-        )
+        code = f"{self._enter}; {command}"
+        return await self._shell.insist("read the workspace", code, stdin=names, raw=True, harmless=harmless)
 
 
 def _git_mode(mode: int) -> int:

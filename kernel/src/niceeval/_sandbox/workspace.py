@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 import anyio
 
-from niceeval._model.records import CommandRecord, SandboxRecord
+from niceeval._model.records import CommandRecord, FileChange, SandboxRecord
 from niceeval._model.redaction import Redactor
 from niceeval._model.saveable import Json
 from niceeval._sandbox.backend import Machine
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 _LOGGED_OUTPUT = 64 * 1024
+_SAVED_PATCHES = 16 * 2**20
 _CAPTURE_SECONDS = 120
 # Never follows a symlink that the agent left there.
 _REMOVE_RESULTS = (
@@ -225,5 +226,10 @@ class Workspace:
         """Called after `close`, even if that raised. `None` if it never started."""
         if not self._guest:
             return None
-        diff = self.diff.__saveable__()
+        diff: list[FileChange] = []
+        room = _SAVED_PATCHES
+        for path, file in self.diff.items():
+            patch = file.patch if room > 0 else None
+            room -= len(patch or "")
+            diff.append({"path": path, "change": file.change, "patch": patch})
         return {"backend": self.backend.name, "commands": self._commands, "diff": diff, "kept": self._kept}

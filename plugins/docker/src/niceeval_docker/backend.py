@@ -157,6 +157,7 @@ class DockerSandbox(SandboxBackend):
         return Container(self._engine, container_id, lifeline, labels, self.workdir)
 
     async def list_machines(self, labels: Mapping[str, str]) -> dict[str, dict[str, str]]:
+        await self._engine.finish_removals()
         return await self._engine.call("list containers", lambda: self._engine.containers(labels))
 
     async def remove_machine(self, machine_id: str) -> None:
@@ -174,6 +175,7 @@ class DockerSandbox(SandboxBackend):
         return removed
 
     async def close(self) -> None:
+        await self._engine.finish_removals()
         if self._reaper:
             await anyio.to_thread.run_sync(self._reaper.dismiss)
         self._engine.api.close()

@@ -84,10 +84,9 @@ class Container(Machine):
         return f"docker exec -it -w {shlex.quote(self._workdir)} {self._id[:12]} sh"
 
     async def stop(self) -> None:
-        try:
-            await self._engine.call("remove the container", lambda: self._engine.remove(self._id))
-        finally:
-            self._disconnect()
+        # Hanging up ends its processes at once. Deleting its files is slow, and no attempt need wait.
+        self._disconnect()
+        self._engine.remove_soon(self._id)
 
     def _disconnect(self) -> None:
         self._lifeline.close()

@@ -1,7 +1,9 @@
 """The Docker SDK, kept off the event loop."""
 
+import asyncio
 import os
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import anyio
@@ -24,6 +26,7 @@ class Engine:
         self.api.timeout = _TIMEOUT
         self.api.trust_env = False
         self._limiter: anyio.CapacityLimiter | None = None
+        self._removals: set[asyncio.Task[None]] = set()
 
     async def call(self, what: str, work: Callable[[], T], *, abandon: bool = False) -> T:
         from docker.errors import DockerException
@@ -52,6 +55,20 @@ class Engine:
         except APIError as error:
             if error.status_code != 404:
                 raise
+
+    def remove_soon(self, container: str) -> None:
+        async def remove() -> None:
+            # One that stays is found by its labels when the arm ends.
+            with suppress(SandboxError):
+                await self.call("remove a container", lambda: self.remove(container))
+
+        removal = asyncio.create_task(remove())
+        self._removals.add(removal)
+        removal.add_done_callback(self._removals.discard)
+
+    async def finish_removals(self) -> None:
+        if self._removals:
+            await asyncio.wait(self._removals)
 
     def image_id(self, name: str) -> str | None:
         from docker.errors import NotFound

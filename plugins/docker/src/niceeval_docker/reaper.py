@@ -12,7 +12,7 @@ from niceeval_docker.engine import Engine
 
 LABEL = "niceeval.docker.starter"
 # It imports nothing unless the runner dies without saying goodbye.
-_WAIT = f"import sys; sys.stdin.read() or __import__('{__name__}', fromlist='_').reap(sys.argv[1])"
+_WAIT = f"import sys; sys.stdin.readline() or __import__('{__name__}', fromlist='_').reap(sys.argv[1])"
 
 
 class Reaper:
@@ -27,7 +27,7 @@ class Reaper:
         )
 
     def dismiss(self) -> None:
-        self._process.communicate(b"done")
+        self._process.communicate(b"done\n")
 
 
 def reap(token: str) -> None:

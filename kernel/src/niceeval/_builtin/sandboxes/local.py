@@ -45,10 +45,10 @@ class _Folder:
             start_new_session=True,
         )
 
-    def release(self, order: bytes = b"") -> None:
+    def release(self, *, keep: bool = False) -> None:
         if self._janitor.returncode is None:
-            self._janitor.communicate(order)
-        if not order:
+            self._janitor.communicate(b"keep\n" if keep else b"remove\n")
+        if not keep:
             # In case a command killed the janitor.
             shutil.rmtree(self.path, ignore_errors=True)
 
@@ -140,7 +140,7 @@ class LocalMachine(Machine):
         return _Snapshot(copy.path, origin, [path.relative_to(copy.path) for path in mentions])
 
     async def keep(self) -> str:
-        await anyio.to_thread.run_sync(self._folder.release, b"keep\n")
+        await anyio.to_thread.run_sync(lambda: self._folder.release(keep=True))
         return f"cd {quote(str(self._folder.path / 'workspace'))}"
 
     async def stop(self) -> None:

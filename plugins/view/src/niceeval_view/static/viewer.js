@@ -1,0 +1,126 @@
+// Keys, the theme, highlighting and following a run. Every page reads well without this.
+"use strict";
+
+const root = document.documentElement;
+const all = (selector) => [...document.querySelectorAll(selector)];
+
+function remembered(theme) {
+  try {
+    if (theme) localStorage.setItem("niceeval-theme", theme);
+    return localStorage.getItem("niceeval-theme") ?? "";
+  } catch {
+    return theme ?? ""; // A browser may deny storage to a file.
+  }
+}
+root.dataset.theme = remembered();
+
+function switchTheme() {
+  const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
+  root.dataset.theme = remembered((root.dataset.theme || system) === "dark" ? "light" : "dark");
+}
+
+// Marks the events that one assertion looked at and hit.
+function highlight(check) {
+  if (!check) return;
+  for (const element of all(".looked-at, .was-hit, .chosen")) element.classList.remove("looked-at", "was-hit", "chosen");
+  check.classList.add("chosen");
+  for (const [events, name] of [[check.dataset.lookedAt, "looked-at"], [check.dataset.hits, "was-hit"]]) {
+    for (const event of events.split(" ")) document.getElementById(`${check.dataset.side}e${event}`)?.classList.add(name);
+  }
+}
+
+function revealTarget() {
+  const target = document.querySelector(":target");
+  if (!target?.matches(".check, .steps > li")) return;
+  const folded = target.closest("details") ?? target.querySelector("details");
+  if (folded) folded.open = true;
+  highlight(target.closest("[data-hits]"));
+}
+
+function step(by) {
+  const steps = all("[data-step]").filter((element) => element.checkVisibility());
+  const at = steps.indexOf(document.activeElement.closest("[data-row], .check")?.querySelector("[data-step]"));
+  const next = at < 0 ? steps.find((element) => element.getBoundingClientRect().top > 0) : steps[at + by];
+  next?.focus();
+}
+
+function expandAll() {
+  const folds = all("main details");
+  const open = folds.some((fold) => !fold.open);
+  for (const fold of folds) fold.open = open;
+}
+
+const actions = { j: () => step(1), k: () => step(-1), e: expandAll, u: () => all("[data-up]").at(-1).click() };
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.matches("input, select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  const bound = all("[data-key]").find((element) => element.dataset.key === event.key);
+  const action = bound ? () => (bound.matches("input") ? bound.select() : bound.click()) : actions[event.key];
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+
+addEventListener("click", ({ target }) => {
+  if (target.id === "theme") switchTheme();
+  else if (target.id === "help") document.getElementById("keys").showModal();
+  else if (!target.closest("a, details") && getSelection().isCollapsed) {
+    target.closest("[data-row]")?.querySelector("[data-step]").click();
+  }
+});
+
+addEventListener("focusin", ({ target }) => highlight(target.closest?.("[data-hits]")));
+addEventListener("hashchange", revealTarget);
+
+// A report has no server to search for it.
+addEventListener("input", ({ target }) => {
+  if (!target.matches("[data-local]")) return;
+  const text = target.value.trim().toLowerCase();
+  for (const row of all(".grid tbody tr")) row.hidden = !row.textContent.toLowerCase().includes(text);
+});
+
+function replaceMain(fresh) {
+  const focused = document.activeElement;
+  const opened = all("details[id][open]").map((fold) => fold.id);
+  const search = document.getElementById("search");
+  const caret = [search?.selectionStart, search?.selectionEnd];
+  const href = focused.matches("[data-step]") && focused.href;
+  document.querySelector("main").replaceWith(fresh.querySelector("main"));
+  document.title = fresh.title;
+  for (const id of opened) document.getElementById(id)?.setAttribute("open", "");
+  if (href) all("[data-step]").find((link) => link.href === href)?.focus({ preventScroll: true });
+  if (search) document.getElementById("search")?.replaceWith(search);
+  if (search === focused) {
+    search.focus({ preventScroll: true });
+    search.setSelectionRange(...caret);
+  }
+}
+
+// Asks whether the records changed, and only then for the page. A slow page is asked for less often.
+async function follow() {
+  const stamp = document.querySelector("main").dataset.stamp;
+  if (stamp === undefined) return;
+  const began = performance.now();
+  try {
+    const idle = document.hidden || !getSelection().isCollapsed;
+    if (!idle && (await (await fetch(`/stamp${location.search}`)).text()) !== stamp) {
+      const url = new URL(location);
+      url.searchParams.set("figures", "true");
+      const answer = await fetch(url);
+      if (answer.ok) replaceMain(new DOMParser().parseFromString(await answer.text(), "text/html"));
+    }
+  } catch {
+    // The server has stopped, and may start again.
+  }
+  setTimeout(follow, Math.max(1000, 4 * (performance.now() - began)));
+}
+
+addEventListener("DOMContentLoaded", () => {
+  highlight(document.querySelector("[data-hits][open]"));
+  follow();
+});
+addEventListener("load", revealTarget);

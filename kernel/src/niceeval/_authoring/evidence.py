@@ -32,26 +32,31 @@ class Evidence:
                 main = turn.agent.name
                 yield from (pair for pair in numbered if self.agent == _author(pair[1], main))
 
-    def calls_by_session(self, subagent: bool | None = False) -> list[list[ToolCall]]:
+    def calls(self, subagent: bool | None = False) -> list[ToolCall]:
         """Tool calls, subagent calls or, with `None`, both."""
         agent = self.agent
         return [
-            [
-                call
-                for call in part.calls
-                if (subagent is None or call.subagent is subagent)
-                and (agent is None or agent == (call.agent or part.agent.name))
-            ]
+            call
             for part in self.parts
+            for call in part.calls
+            if (subagent is None or call.subagent is subagent)
+            and (agent is None or agent == (call.agent or part.agent.name))
         ]
 
-    def calls(self, subagent: bool | None = False) -> list[ToolCall]:
-        sessions = self.calls_by_session(subagent)
-        return sessions[0] if len(sessions) == 1 else [call for calls in sessions for call in calls]
+    def calls_by_session(self) -> list[list[ToolCall]]:
+        return [Evidence((part,), self.everyone, self.agent).calls() for part in self.parts]
 
-    def gap(self, *, tools: bool = False, agents: bool = False, negative: bool = False) -> str | None:
-        """Why not finding something here would prove nothing, or `None` if it would."""
-        agents = agents or self.agent is not None
+    def is_waiting(self) -> bool:
+        return any(part.turns and part.turns[-1].record["status"] == "waiting" for part in self.parts)
+
+    def gap(
+        self, *, tools: bool = False, agents: bool = False, negative: bool = False, attributed: bool = True
+    ) -> str | None:
+        """Why not finding something here would prove nothing, or `None` if it would.
+
+        `attributed` says that the answer depends on whose the events are.
+        """
+        agents = agents or (attributed and self.agent is not None)
         finished = False
         for part in self.parts:
             if part.busy:

@@ -65,10 +65,9 @@ class SessionLog:
     ctx: AgentContext
     client: "httpx.AsyncClient | None" = None
     span_id: str | None = None
-    busy = 0
-    """Sends that have started and not finished."""
+    _moved: asyncio.Event | None = None
     running = False
-    """Whether the agent is working on one of them."""
+    """Whether the agent is working on a turn."""
 
     def __init__(self, index: int, agent: Agent, opponent: bool) -> None:
         self.index, self.agent, self.opponent = index, agent, opponent
@@ -78,14 +77,21 @@ class SessionLog:
         self.calls = self.call_log.calls
         self.requests: dict[str, InputRequested] = {}
         self.emitted: list[Event] = []
+        self.busy: list[object] = []
+        """A ticket for each send that has started and not finished."""
 
     @functools.cached_property
     def id(self) -> str:
         return os.urandom(16).hex()
 
-    @functools.cached_property
-    def queue(self) -> asyncio.Lock:
-        return asyncio.Lock()
+    async def line_moved(self) -> None:
+        self._moved = self._moved or asyncio.Event()
+        await self._moved.wait()
+
+    def move_line(self) -> None:
+        if self._moved:
+            self._moved.set()
+            self._moved = None
 
     @property
     def history(self) -> list[dict[str, str]]:

@@ -1,7 +1,8 @@
 """The assertions that `t`, a session, a turn and one agent's part of each all offer."""
 
+import functools
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from niceeval._authoring.evidence import Evidence, count_hits, find_in_order
@@ -48,14 +49,13 @@ class Scope:
     def succeeded(self) -> Handle:
         """No turn failed, and each session's last turn completed."""
         evidence = self._evidence
-        sessions = [[turn.record["status"] for turn in part.turns] for part in evidence.parts]
-        statuses = [status for session in sessions for status in session]
+        statuses = [turn.record["status"] for part in evidence.parts for turn in part.turns]
         if "failed" in statuses:
             result = Result("mismatched", "a turn failed")
-        elif gap := Evidence(evidence.parts, ()).gap(negative=True) or evidence.unknown_agent():
+        elif gap := evidence.gap(attributed=False, negative=True):
             result = Result("unavailable", gap)
         else:
-            waiting = any(session and session[-1] == "waiting" for session in sessions)
+            waiting = "waiting" in statuses and evidence.is_waiting()
             result = decided(not waiting, "the last turn is waiting for a person")
         return self._register("succeeded", {}, result, {"statuses": statuses})
 
@@ -109,10 +109,7 @@ class Scope:
                 i for i, e in evidence.events() if i not in settled and getattr(e, "status", "") == "failed"
             ]
         if not gap and any(call.status == "pending" for call in calls):
-            awaiting = any(
-                part.turns and part.turns[-1].record["status"] == "waiting" for part in evidence.parts
-            )
-            gap = None if awaiting else "a call has no result, so it may have failed"
+            gap = None if evidence.is_waiting() else "a call has no result, so it may have failed"
         result = Result("mismatched", f"{len(hits)} failed") if hits else _unless(gap)
         return self._register(
             "no_failed_actions", {}, result, _events_seen([c.event for c in calls], hits, gap)
@@ -143,9 +140,9 @@ class Scope:
             else text
         )
         boolean_match(match, "message_includes")
-        messages = [
-            (i, e.text) for i, e in self._evidence.events() if e.type == "message" and e.role == "assistant"
-        ]
+        messages = {
+            i: e.text for i, e in self._evidence.events() if e.type == "message" and e.role == "assistant"
+        }
         config = {"text": text if type(text) is str else match.__saveable__()}
         return self._count("message_includes", config, messages, match, 1, None, self._evidence.gap())
 
@@ -243,20 +240,20 @@ class Scope:
         self,
         name: str,
         config: dict[str, Json],
-        items: Sequence[tuple[int, Any]],
+        items: Mapping[int, Any],
         match: Match,
         least: int,
         most: int | None,
         gap: str | None,
     ) -> Handle:
-        result, hits = count_hits(items, match, least, most, gap)
-        return self._register(name, config, result, _events_seen([index for index, _ in items], hits, gap))
+        result, hits = count_hits(items.items(), match, least, most, gap)
+        return self._register(name, config, result, _events_seen(list(items), hits, gap))
 
     def _count_calls(
         self, name: str, given: Match, calls: list[ToolCall], match: Match, least: int, most: int | None
     ) -> Handle:
         gap = self._evidence.gap(tools=True, negative=most is not None)
-        items = [(call.event, call) for call in calls]
+        items = {call.event: call for call in calls}
         return self._count(name, {"match": given.__saveable__()}, items, match, least, most, gap)
 
     def _limit_calls(self, name: str, config: dict[str, Json], most: int) -> Handle:
@@ -276,7 +273,7 @@ class Scope:
         )
         if most is not None and isinstance(agent := fields.get("agent"), str):
             gap = gap or Evidence((), self._evidence.everyone, agent).unknown_agent()
-        events = [(i, event) for i, event in self._evidence.events() if kind in (None, event.type)]
+        events = {i: event for i, event in self._evidence.events() if kind in (None, event.type)}
         return self._count(name, config, events, match, least, most, gap)
 
     def _at_most(self, name: str, limit: float, unit: str, known: float, unknown: str | None) -> Handle:
@@ -292,9 +289,10 @@ class Scope:
     def _tool_match(
         self, tool: object, input: object = UNSET, output: object = UNSET, status: str | None = None
     ) -> Match:
+        has_conditions = input is not UNSET or output is not UNSET or status is not None
         if isinstance(tool, str):
-            return ToolMatch(tool, input, output, status)
-        if input is not UNSET or output is not UNSET or status:
+            return ToolMatch(tool, input, output, status) if has_conditions else _tool_named(tool)
+        if has_conditions:
             self._attempt.mistake("with a match, put input=, output= and status= inside tool_match(...)")
         return boolean_match(tool, "a tool assertion")
 
@@ -315,6 +313,11 @@ class Scope:
         if not is_number(limit) or not 0 <= limit < float("inf"):
             self._attempt.mistake(f"{method} takes a number from 0 up, not {limit!r}")
         return limit if isinstance(limit, int) else float(limit)
+
+
+@functools.lru_cache(maxsize=1024)
+def _tool_named(name: str) -> Match:
+    return ToolMatch(name, UNSET, UNSET, None)
 
 
 def _bounds(match: Match) -> tuple[Match, int, int | None]:

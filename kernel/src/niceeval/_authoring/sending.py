@@ -32,20 +32,21 @@ class BadTurn(NiceEvalError):
 
 
 async def send(attempt: AttemptState, session: SessionLog, given: TurnInput, source: str) -> TurnLog:
-    if attempt.stopped:
-        raise Stop
     ticket = object()
     attempt.sending[ticket] = asyncio.current_task()
-    session.busy += 1
+    session.busy.append(ticket)
     try:
         # Sends to one session take their turns in order.
-        async with session.queue:
-            if attempt.stopped:
-                raise Stop
-            return await _take_turn(attempt, session, given, source)
+        while session.busy[0] is not ticket:
+            await session.line_moved()
+        if attempt.stopped:
+            raise Stop
+        return await _take_turn(attempt, session, given, source)
     finally:
-        session.busy -= 1
         del attempt.sending[ticket]
+        session.busy.remove(ticket)
+        if session.busy:
+            session.move_line()
 
 
 async def prepare_agent(attempt: AttemptState, session: SessionLog) -> None:

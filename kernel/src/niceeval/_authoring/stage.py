@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from niceeval._authoring.clock import Timers
 from niceeval._authoring.definitions import Config
 from niceeval._hooks.agents import Agent
 from niceeval._hooks.registry import Registry
@@ -28,6 +29,7 @@ class Services:
         self.prices = Prices(config.prices())
         self.trace_prefix = os.urandom(8).hex()
         """Begins every trace id of the run, so that a tracer can tell its spans from others."""
+        self.timers = Timers()
         self._named_secrets = config.secrets
         self._secrets: dict[str, str] = {}
         self._judges: dict[str, JudgeService] = {}

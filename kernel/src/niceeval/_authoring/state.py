@@ -1,10 +1,10 @@
 """Everything one attempt has gathered so far."""
 
 import asyncio
-import inspect
 import os
 from collections.abc import Awaitable, Coroutine
 from contextvars import ContextVar
+from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
 
 from niceeval._authoring.clock import Clock
@@ -208,6 +208,6 @@ class AttemptState:
 
 
 def _not_started(awaitable: Any) -> bool:
-    if inspect.iscoroutine(awaitable):
+    if type(awaitable) is CoroutineType:
         return awaitable.cr_frame is not None and not awaitable.cr_suspended and not awaitable.cr_running
     return not awaitable.awaited

@@ -122,7 +122,7 @@ Event: TypeAlias = (
 EventLike: TypeAlias = Event | Mapping[str, Any]
 
 EVENT_TYPES: dict[str, type[Event]] = {cls.model_fields["type"].default: cls for cls in get_args(Event)}
-_PAYLOAD_OF = {
+_PAYLOAD_OF: dict[object, str] = {
     name: field
     for name, cls in EVENT_TYPES.items()
     for field in ("input", "output")
@@ -144,18 +144,18 @@ def parse_event(raw: object) -> Event:
         event: Event = cls.__pydantic_validator__.validate_python(raw)
     except ValidationError as error:
         raise ValueError(f"{kind}: {describe_invalid(error, cls.model_fields)}") from None
-    if payload := _PAYLOAD_OF.get(event.type):
-        event.__dict__[payload] = detached(event.__dict__[payload])
+    if payload := _PAYLOAD_OF.get(kind):
+        fields = event.__dict__
+        fields[payload] = detached(fields[payload])
     return event
 
 
 def save_event(event: Event) -> dict[str, Json]:
     """The event as a record holds it: empty fields are left out."""
-    saved = {
-        name: value if type(value) is str else saveable_or_note(value)
-        for name, value in event.__dict__.items()
-        if value is not None
-    }
+    saved = {}
+    for name, value in event.__dict__.items():
+        if value is not None:
+            saved[name] = value if type(value) is str else saveable_or_note(value)
     if "from_" in saved:
         saved["from"] = saved.pop("from_")
     return saved

@@ -79,7 +79,10 @@ class Match:
     """Whether it answers `measured` with a value, and not `matched` or `mismatched`."""
 
     def __init__(self, name: str, /, **config: object) -> None:
-        self.rule = {"name": name, "config": {key: _saved_option(value) for key, value in config.items()}}
+        for key, value in config.items():
+            if type(value) is not str:
+                config[key] = _saved_option(value)
+        self.rule = {"name": name, "config": config}
 
     def evaluate(self, subject: Any) -> Result:
         raise NotImplementedError
@@ -113,6 +116,6 @@ class DeferredMatch(Match):
 
 def _saved_option(value: object) -> Json:
     try:
-        return value if type(value) is str else to_saveable(value)
+        return to_saveable(value)
     except Unsaveable as error:
         raise AuthorError(f"a match's configuration is saved with the result, but {error}") from None

@@ -35,11 +35,11 @@ _SHAPES = (
     ("://", "URL_PASSWORD", rf"""(://[^\s/:@"']{{0,128}}:){_FRESH}[^\s/"']{{1,256}}(?=@)"""),
     ("://", "URL_PASSWORD", r"(://)[\w-]{20,256}(?=@)"),
     ("=", "URL_KEY", rf"""([?&]{_KEY_NAME}=){_FRESH}[^\s&#"'\\<>)]+"""),
-    ("authorization", "AUTHORIZATION", rf"(authorization{_ASSIGN}{_SCHEME}){_FRESH}{_TOKEN}+"),
-    ("authorization", "AUTHORIZATION", rf"(authorization{_ASSIGN}){_FRESH}(?!{_SCHEME}){_TOKEN}{{14,}}"),
+    ("auth", "AUTHORIZATION", rf"(authorization{_ASSIGN}{_SCHEME}){_FRESH}{_TOKEN}+"),
+    ("auth", "AUTHORIZATION", rf"(authorization{_ASSIGN}){_FRESH}(?!{_SCHEME}){_TOKEN}{{14,}}"),
     ("bearer ", "AUTHORIZATION", r"(\bbearer )[\w.~+/=-]{20,}"),
     ("api-key", "API_KEY", rf"(api-key{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
-    ("auth-token", "AUTHORIZATION", rf"(auth-token{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
+    ("auth", "AUTHORIZATION", rf"(auth-token{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
     ("cookie", "COOKIE", rf"""(cookie{_ASSIGN})[\w.%-]{{1,128}}=[^\r\n"'\\]+"""),
 )
 _TRIGGERS = tuple({trigger.encode() for trigger, _, _ in _SHAPES})

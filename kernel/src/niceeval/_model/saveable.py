@@ -12,6 +12,8 @@ from pydantic_core import to_jsonable_python
 Json: TypeAlias = Any
 MAX_DEPTH = 200
 _LARGEST_INT = 10**4000
+_AS_THEY_ARE = frozenset([str, bool, type(None)])
+_IMMUTABLE = _AS_THEY_ARE | {int, float}
 
 
 class Unsaveable(ValueError):
@@ -43,10 +45,11 @@ def to_saveable(value: object, depth: int = 0) -> Json:
 
 
 def _saveable_mapping(value: Mapping[Any, Any], depth: int) -> Json:
-    return {
-        k if type(k) is str else str(to_saveable(k, depth)): v if type(v) is str else to_saveable(v, depth)
-        for k, v in value.items()
-    }
+    saved = {}
+    for key, item in value.items():
+        name = key if type(key) is str else str(to_saveable(key, depth))
+        saved[name] = item if type(item) in _AS_THEY_ARE else to_saveable(item, depth)
+    return saved
 
 
 def _saveable_object(value: object, depth: int) -> Json:
@@ -97,12 +100,18 @@ def restored(saved: Json) -> Any:
 def detached(value: Any, depth: int = 0) -> Any:
     """Copies dicts, lists and sets, so that their owner's later edits do not show here."""
     kind = type(value)
+    if kind in _IMMUTABLE:
+        return value
     if depth > MAX_DEPTH:
         raise Unsaveable(f"a value is circular, or nested more than {MAX_DEPTH} levels deep")
     if kind is dict:
-        return {k: v if type(v) is str else detached(v, depth + 1) for k, v in value.items()}
+        twin = value.copy()
+        for key, item in value.items():
+            if type(item) not in _IMMUTABLE:
+                twin[key] = detached(item, depth + 1)
+        return twin
     if kind is list:
-        return [v if type(v) is str else detached(v, depth + 1) for v in value]
+        return [item if type(item) in _IMMUTABLE else detached(item, depth + 1) for item in value]
     if isinstance(value, dict):
         # A subclass, such as a dataset's row, keeps its ways.
         twin = copy.copy(value)

@@ -21,22 +21,29 @@ _CLEAN_UP_SECONDS = 120
 
 
 async def run_attempt(attempt: AttemptState, found: Eval) -> None:
-    clock = attempt.clock
+    clock, timers = attempt.clock, attempt.stage.services.timers
+    timers.arm_soon(clock)
     token = current_attempt.set(attempt)
     try:
         with clock.scope:
             await _run_eval(attempt, found)
-            await _let_sends_finish(attempt)
+            unstarted = attempt.never_awaited()
+            if unstarted or attempt.sending:
+                await _let_sends_finish(attempt)
         if attempt.interrupted:
             attempt.note("interrupted", "the run was interrupted")
         # Code that blocks the event loop cannot be cancelled, but it can be late.
         elif clock.scope.cancelled_caught or clock.remaining < 0:
             _note_timeout(attempt)
-        _check_author(attempt)
+        if unstarted:
+            _blame_never_awaited(attempt)
+        if attempt.asserted or not attempt.assertions:
+            _check_assertions(attempt)
         attempt.stopped = True
         if attempt.sending or attempt.background or attempt.prepared or attempt.workspace:
             await _wind_down(attempt)
     finally:
+        timers.waiting.discard(clock)
         current_attempt.reset(token)
 
 
@@ -86,14 +93,13 @@ def _note_timeout(attempt: AttemptState, source: str | None = None) -> None:
 
 async def _let_sends_finish(attempt: AttemptState) -> None:
     """Sends in the eval's own tasks are paid for, so they finish even after a stop."""
-    if attempt.never_awaited():
-        # A task that was made on the eval's last line has not had its turn yet.
-        await asyncio.sleep(0)
+    # A task that was made on the eval's last line has not had its turn yet.
+    await asyncio.sleep(0)
     while attempt.sending:
         await asyncio.sleep(0.002)
 
 
-def _check_author(attempt: AttemptState) -> None:
+def _blame_never_awaited(attempt: AttemptState) -> None:
     cut_short = any(error["kind"] in ("timeout", "interrupted", "agent", "setup") for error in attempt.errors)
     for awaitable, name, source in attempt.never_awaited():
         if inspect.iscoroutine(awaitable):
@@ -101,6 +107,9 @@ def _check_author(attempt: AttemptState) -> None:
         if not cut_short:
             message = f"{name} was never awaited. Put `await` before it."
             attempt.errors.insert(0, {"kind": "author", "message": message, "source": source})
+
+
+def _check_assertions(attempt: AttemptState) -> None:
     if attempt.asserted and attempt.recording and attempt.recording.redacted:
         message = "a plain `assert` may depend on text redacted from the recording. Run without --replay."
         attempt.note("author", message, attempt.source)

@@ -1,23 +1,24 @@
 """Builds an attempt's record."""
 
-import json
+import hashlib
 import time
 from collections.abc import Sequence
 from typing import cast
 
 from niceeval._authoring.state import AttemptState
+from niceeval._model.codec import encode
 from niceeval._model.records import AttemptRecord, UsageRecord
 from niceeval._model.saveable import saveable_or_note
 from niceeval._model.usage import Usage, total_usage
 from niceeval._model.verdict import award_points, decide
 from niceeval._running.discovery import NO_CASE, Eval
-from niceeval._running.plan import Arm, digest
-
-_canonical_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
+from niceeval._running.plan import Arm
 
 
 def case_hash(saved_case: object) -> str:
-    return digest(_canonical_json(saved_case))
+    """Reordering a dataset's columns does not change it."""
+    ordered = sorted(saved_case.items()) if type(saved_case) is dict else saved_case
+    return hashlib.blake2b(encode(ordered), digest_size=8).hexdigest()
 
 
 def _usage(parts: Sequence[Usage | None]) -> UsageRecord | None:
@@ -30,7 +31,11 @@ def build_record(attempt: AttemptState, arm: Arm, found: Eval) -> AttemptRecord:
     verdict, error = decide(
         attempt.assertions, attempt.errors, attempt.skipped is not None, bool(attempt.asserted)
     )
-    opponents = [turn.usage for session in attempt.sessions if session.opponent for turn in session.turns]
+    own: list[Usage | None] = []
+    opponents: list[Usage | None] = []
+    for session in attempt.sessions:
+        for turn in session.turns:
+            (opponents if session.opponent else own).append(turn.usage)
     record: AttemptRecord = {
         "experiment": arm.id,
         "eval": found.id,
@@ -40,7 +45,7 @@ def build_record(attempt: AttemptState, arm: Arm, found: Eval) -> AttemptRecord:
         "error": error,
         "started_at": time.time() - duration,
         "duration": duration,
-        "usage": _usage([turn.usage for session in attempt.main_sessions for turn in session.turns]),
+        "usage": _usage(own),
         "opponent_usage": _usage(opponents) if opponents else None,
         "judge_usage": _usage(attempt.judge_usage) if attempt.judge_usage else None,
         "source": found.source,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, repeat, zip_longest
 
 import anyio
 
@@ -16,6 +16,7 @@ from niceeval._support.calling import call_hook
 
 Done = Mapping[tuple[str, str], Mapping[int, str]]
 """For each arm and eval, the verdicts of the attempts that an earlier run finished."""
+_NONE_DONE: Mapping[int, str] = {}
 
 
 class Scheduler:
@@ -82,20 +83,19 @@ class Scheduler:
 
     def _chains(self, arms: list[Arm]) -> Iterator[Sequence[Job]]:
         """Each chain's jobs run one after another, until one passes. Arms take turns, eval by eval."""
-        for evals in zip_longest(*(arm.evals for arm in arms)):
-            for arm, found in zip(arms, evals, strict=True):
-                if found is None:
-                    continue
-                done = self._done.get((arm.id, found.id), ())
-                jobs = [Job(arm.id, found.id, index) for index in range(arm.runs) if index not in done]
-                if not arm.early_exit:
-                    yield from zip(jobs, strict=True)
-                elif not done or "passed" not in done.values():
-                    yield jobs
+        in_turns = zip_longest(*(zip(repeat(arm), arm.evals) for arm in arms))
+        for arm, found in filter(None, chain.from_iterable(in_turns)):
+            done = self._done.get((arm.id, found.id), _NONE_DONE)
+            if not arm.early_exit:
+                for index in range(arm.runs):
+                    if index not in done:
+                        yield (Job(arm.id, found.id, index),)
+            elif "passed" not in done.values():
+                yield [Job(arm.id, found.id, index) for index in range(arm.runs) if index not in done]
 
     async def _work(self, chains: Iterator[Sequence[Job]], budget: Budget | None) -> None:
-        for chain in chains:
-            for job in chain:
+        for jobs in chains:
+            for job in jobs:
                 if self._stopping or (budget and not await budget.admit()):
                     return
                 if why := self._unusable.get(job.arm):

@@ -1,6 +1,7 @@
 """One call's HTTP: what to retry, and what each failure means."""
 
 import asyncio
+import functools
 import json
 import random
 import re
@@ -23,6 +24,7 @@ _REMEDIES = {
     402: "Add credit to the account.",
     404: "Check the judge's model and base_url.",
 }
+_parsed = functools.lru_cache(httpx.URL)
 
 
 class HttpEndpoint:
@@ -46,7 +48,7 @@ class HttpEndpoint:
     async def post(self, path: str, body: Json) -> Json:
         # No server takes a lone surrogate, however it is spelt.
         content = json.dumps(body, ensure_ascii=False).encode(errors="replace")
-        self.answered = await self._post_until_answered(self.base_url + path, content)
+        self.answered = await self._post_until_answered(_parsed(self.base_url + path), content)
         try:
             return decode(self.answered)
         except (ValueError, RecursionError):
@@ -56,7 +58,7 @@ class HttpEndpoint:
                 outage="no JSON in its answer",
             ) from None
 
-    async def _post_until_answered(self, url: str, content: bytes) -> str:
+    async def _post_until_answered(self, url: httpx.URL, content: bytes) -> str:
         retries = 0
         while True:
             asked, limited = None, False

@@ -1,0 +1,179 @@
+"""Writes down what a framework does in one session, as it happens."""
+
+import contextlib
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, ClassVar, TypeVar
+
+from niceeval._authoring.agent_context import SessionContext
+from niceeval._model.events import ResultStatus
+from niceeval._model.saveable import saveable_or_note
+from niceeval._model.usage import Usage, total_usage
+
+T = TypeVar("T")
+
+_current: ContextVar["Transcript | None"] = ContextVar("niceeval_transcript", default=None)
+_NOTHING_SPENT = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
+_STRAY = (
+    "an agent or a tool ran in a thread that cannot be traced to an attempt. "
+    "Start threads with asyncio.to_thread or contextvars.copy_context().run"
+)
+
+
+@dataclass(eq=False, slots=True)
+class Call:
+    """A reported tool call or delegation. It stays open across turns until it is settled."""
+
+    id: str
+    agent: str
+    name: str
+    input: Any
+    subagent: bool
+    open: bool = True
+
+
+class Transcript:
+    """One session's events and usage. A framework's hooks find it with `current()`."""
+
+    acting: ClassVar[ContextVar[Callable[[], str] | None]] = ContextVar("niceeval_acting", default=None)
+    """Names the agent whose code is running, so that a run nested in it knows its caller."""
+    _in_turn: ClassVar[dict["Transcript", int]] = {}
+
+    def __init__(self, ctx: SessionContext, main: str) -> None:
+        self.main = main
+        self.incomplete: str | None = None
+        self.spending: list[tuple[str | None, Usage]] = []
+        self._ctx = ctx
+        self._open: dict[str, Call] = {}
+        self._kept: dict[object, Any] = {}
+        self._draft: tuple[str, str] | None = None
+        self._made = 0
+        self._lock = threading.Lock()
+
+    @classmethod
+    def current(cls) -> "Transcript | None":
+        """The transcript of the turn that the calling code serves."""
+        found = _current.get()
+        if found is None:
+            # A bare thread inherits no context, so its work may belong to any turn in flight.
+            for transcript, thread in cls._in_turn.copy().items():
+                if thread != threading.get_ident():
+                    transcript.cannot_see(_STRAY)
+        return found
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        self.incomplete = None
+        token, acting = _current.set(self), self.acting.set(None)
+        self._in_turn[self] = threading.get_ident()
+        try:
+            yield
+        finally:
+            del self._in_turn[self]
+            _current.reset(token)
+            self.acting.reset(acting)
+            self._release_draft()
+
+    def kept(self, make: Callable[["Transcript"], T]) -> T:
+        """A watcher's own state for this session, made at first use."""
+        with self._lock:
+            if make not in self._kept:
+                self._kept[make] = make(self)
+            kept: T = self._kept[make]
+        return kept
+
+    @property
+    def caller(self) -> str:
+        acting = self.acting.get()
+        return acting() if acting else self.main
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return list(self._open.values())
+
+    def emit(self, type: str, agent: str | None, **fields: Any) -> None:
+        if self._draft and self._draft[0] == agent and not type.startswith("subagent."):
+            self._release_draft()
+        self._ctx.emit({"type": type, "agent": agent, **fields})
+
+    def say(self, agent: str, text: str) -> None:
+        if text:
+            self.emit("message", agent, text=text)
+
+    def draft(self, agent: str, text: str) -> None:
+        """Holds back what may be the reply, since a guardrail can still block or rewrite it."""
+        self._release_draft()
+        self._draft = agent, text
+
+    def reply(self, agent: str, output: object) -> None:
+        """Says the final output in place of the draft: text as it is, and data as JSON."""
+        self._draft = None
+        if output is not None:
+            text = (
+                output
+                if isinstance(output, str)
+                else json.dumps(saveable_or_note(output), ensure_ascii=False)
+            )
+            self.say(agent, text)
+
+    def _release_draft(self) -> None:
+        draft, self._draft = self._draft, None
+        if draft:
+            self.say(*draft)
+
+    def call(
+        self, agent: str, name: str, input: object, id: str | None = None, *, subagent: bool = False
+    ) -> Call:
+        with self._lock:
+            self._made += 1
+            # Nested agents number their calls independently, so ids can clash.
+            unique = id if id and id not in self._open else f"{id or name}#{self._made}"
+            call = self._open[unique] = Call(unique, agent, name, input, subagent)
+        self.emit(
+            "subagent.called" if subagent else "action.called", agent, call_id=unique, name=name, input=input
+        )
+        return call
+
+    def settle(self, call: Call, output: object, status: ResultStatus = "completed") -> None:
+        """Only the first result counts, however often the framework repeats it."""
+        with self._lock:
+            if not call.open:
+                return
+            call.open = False
+            del self._open[call.id]
+        if isinstance(output, BaseException):
+            output = f"{type(output).__name__}: {output}"
+        kind = "subagent.completed" if call.subagent else "action.result"
+        self.emit(kind, call.agent, call_id=call.id, output=output, status=status)
+
+    def cannot_see(self, why: str) -> None:
+        """Withdraws the promise of complete events for this turn."""
+        self.incomplete = self.incomplete or why
+
+    def spent(
+        self, model: str | None, input: int = 0, output: int = 0, cache_read: int = 0, cache_write: int = 0
+    ) -> None:
+        """One request, whose `input` includes its cached tokens. No tokens at all means unknown."""
+        usage = Usage()
+        if input or output:
+            counted = Usage(
+                input_tokens=max(input - cache_read - cache_write, 0),
+                cache_read_tokens=cache_read,
+                cache_write_tokens=cache_write,
+                output_tokens=output,
+            )
+            usage = self._ctx._attempt.stage.services.prices.priced(counted, model)
+        self.spending.append((model, usage))
+
+    def take_usage(self) -> tuple[Usage, str | None]:
+        """What was spent since the last call, and on which model."""
+        spending, self.spending = self.spending, []
+        if not spending:
+            return _NOTHING_SPENT, None
+        models = {model for model, _ in spending}
+        # Neither placeholder has a price. Without one, the experiment's model would price the turn.
+        model = "(several)" if len(models) > 1 else models.pop() or "(unknown)"
+        return total_usage([usage for _, usage in spending]), model

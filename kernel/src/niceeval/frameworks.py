@@ -1,0 +1,6 @@
+"""What a plugin needs to make an agent of a framework that runs in this process."""
+
+from niceeval._authoring.bridge import Bridge, BridgeOptions
+from niceeval._authoring.transcript import Call, Transcript
+
+__all__ = ["Bridge", "BridgeOptions", "Call", "Transcript"]

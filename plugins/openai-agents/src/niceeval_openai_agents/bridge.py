@@ -1,0 +1,112 @@
+"""Drives an `agents.Agent`: input, history and approvals."""
+
+import base64
+import dataclasses
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import agents
+from agents import Agent, Handoff, RunConfig, Runner, RunState, ToolApprovalItem
+
+from niceeval.adapter import File, InputResponse, TurnInput
+from niceeval.frameworks import Bridge, BridgeOptions, Call
+from niceeval_openai_agents.observer import Observer, Runs
+from niceeval_openai_agents.watching import watch
+
+_GAVE_UP = (
+    agents.MaxTurnsExceeded,
+    agents.ModelBehaviorError,
+    agents.ModelRefusalError,
+    agents.InputGuardrailTripwireTriggered,
+    agents.OutputGuardrailTripwireTriggered,
+    agents.ToolInputGuardrailTripwireTriggered,
+    agents.ToolOutputGuardrailTripwireTriggered,
+)
+
+
+class OpenAIAgentsOptions(BridgeOptions, title="from_openai_agents"):
+    pass
+
+
+class OpenAIAgentsBridge(Bridge):
+    framework = "openai-agents"
+    accepts = Agent
+    expected = "an agents.Agent"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._runs = self.transcript.kept(Runs)
+        self._root = Observer(self.transcript, self.subject.name)
+        self._history: list[Any] = []
+        self._paused: RunState[Any]
+        self._approvals: dict[str, tuple[ToolApprovalItem, Call]] = {}
+        if self.model:
+            config = self.run_options.get("run_config") or {}
+            self.run_options["run_config"] = dataclasses.replace(
+                RunConfig(**config) if isinstance(config, dict) else config, model=self.model
+            )
+
+    @classmethod
+    def describe(cls, subject: Agent[Any], options: Any) -> tuple[str, Iterable[str]]:
+        found = {id(subject): subject}
+        unvisited = [subject]
+        while unvisited:
+            agent = unvisited.pop()
+            targets = [
+                h._agent_ref and h._agent_ref() if isinstance(h, Handoff) else h for h in agent.handoffs
+            ]
+            for other in [*targets, *(getattr(tool, "_agent_instance", None) for tool in agent.tools)]:
+                if isinstance(other, Agent) and id(other) not in found:
+                    found[id(other)] = other
+                    unvisited.append(other)
+        return subject.name, [agent.name for agent in found.values()]
+
+    @property
+    def speaker(self) -> str:
+        return self._root.agent
+
+    def gave_up(self, error: Exception) -> bool:
+        return isinstance(error, _GAVE_UP)
+
+    async def start(self, input: TurnInput) -> Any:
+        parts = [{"type": "input_text", "text": input.text}, *map(self._attachment, input.files)]
+        message = {"role": "user", "content": parts if input.files else input.text}
+        self._root = Observer(self.transcript, self.subject.name)
+        # With a session of the SDK's or the server's, the history is kept there.
+        kept_elsewhere = self.run_options.get("session") is not None or self.run_options.get(
+            "conversation_id"
+        )
+        return await self._run([message] if kept_elsewhere else [*self._history, message])
+
+    async def resume(self, answers: Mapping[str, InputResponse]) -> Any:
+        for id, answer in answers.items():
+            item, call = self._approvals.pop(id)
+            if self.approved(answer):
+                self._paused.approve(item)
+            else:
+                self._paused.reject(item, rejection_message=answer.text)
+                self.transcript.settle(call, answer.text, "rejected")
+        return await self._run(self._paused)
+
+    async def _run(self, input: Any) -> Any:
+        watch()
+        self._runs.starting = self._root
+        result = await Runner.run(self.subject, input, **self.run_options)
+        if result.interruptions:
+            self._paused = result.to_state()
+            for item in result.interruptions:
+                call = self._runs.awaiting(item, taken=self._approvals)
+                self._approvals[call.id] = item, call
+                self.ask(call.id, call.agent, action=call.name, input=call.input)
+            return None
+        self._history, self.subject = result.to_input_list(mode="normalized"), result.last_agent
+        self.transcript.reply(self.subject.name, result.final_output)
+        return None if isinstance(result.final_output, str) else result.final_output
+
+    def _attachment(self, file: File) -> dict[str, str]:
+        if text := self.as_text(file):
+            return {"type": "input_text", "text": text}
+        url = f"data:{file.media_type};base64,{base64.b64encode(file.content).decode()}"
+        if file.media_type.startswith("image/"):
+            return {"type": "input_image", "image_url": url, "detail": "auto"}
+        return {"type": "input_file", "filename": file.name, "file_data": url}

@@ -1,0 +1,83 @@
+"""Drives a `pydantic_ai.Agent`: input, history and deferred calls."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic_ai import BinaryContent, DeferredToolRequests, ToolDenied
+from pydantic_ai.agent import AbstractAgent
+from pydantic_ai.exceptions import ModelAPIError, UnexpectedModelBehavior, UsageLimitExceeded
+from pydantic_ai.messages import ModelMessage
+
+from niceeval.adapter import InputResponse, TurnInput
+from niceeval.frameworks import Bridge, BridgeOptions
+from niceeval_pydantic_ai.watching import Runs
+
+
+class PydanticAIOptions(BridgeOptions, title="from_pydantic_ai"):
+    pass
+
+
+class PydanticAIBridge(Bridge):
+    framework = "pydantic-ai"
+    accepts = AbstractAgent
+    expected = "a pydantic_ai.Agent"
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self._history: list[ModelMessage] = list(self.run_options.pop("message_history", ()))
+        self._deferred = DeferredToolRequests()
+        if self.model:
+            # niceeval writes provider/name, and Pydantic AI provider:name.
+            is_native = ":" in self.model.removeprefix("gateway/").partition("/")[0]
+            self.run_options["model"] = self.model if is_native else re.sub("/", ":", self.model, count=1)
+
+    @classmethod
+    def describe(cls, subject: AbstractAgent[Any, Any], options: Any) -> tuple[str | None, Iterable[str]]:
+        return subject.name, [options.name or subject.name or cls.framework]
+
+    def gave_up(self, error: Exception) -> bool:
+        gave_up = isinstance(error, UsageLimitExceeded | UnexpectedModelBehavior)
+        return gave_up and not isinstance(error, ModelAPIError)
+
+    async def start(self, input: TurnInput) -> Any:
+        files = [
+            self.as_text(file)
+            or BinaryContent(file.content, media_type=file.media_type, identifier=file.name)
+            for file in input.files
+        ]
+        return await self._run(user_prompt=[input.text, *files] if files else input.text)
+
+    async def resume(self, answers: Mapping[str, InputResponse]) -> Any:
+        approvals: dict[str, Any] = {}
+        for part in self._deferred.approvals:
+            answer = answers[part.tool_call_id]
+            denial = ToolDenied(answer.text) if answer.text else False
+            approvals[part.tool_call_id] = self.approved(answer) or denial
+        calls: dict[str, Any] = {
+            part.tool_call_id: answers[part.tool_call_id].text for part in self._deferred.calls
+        }
+        return await self._run(
+            deferred_tool_results=self._deferred.build_results(approvals=approvals, calls=calls)
+        )
+
+    async def _run(self, **given: Any) -> Any:
+        main = self.transcript.main
+        runs = self.transcript.kept(Runs)
+        runs.starting = True
+        options = {"infer_name": False, **self.run_options, **given}
+        result = await self.subject.run(message_history=self._history, **options)
+        if runs.starting:
+            self.transcript.cannot_see(
+                f"{type(self.subject).__name__} runs no pydantic_ai.Agent in this process"
+            )
+        self._history, output = result.all_messages(), result.output
+        if not isinstance(output, DeferredToolRequests):
+            self.transcript.reply(main, output)
+            return None if isinstance(output, str) else output
+        self._deferred = output
+        for part in output.approvals:
+            self.ask(part.tool_call_id, main, action=part.tool_name, input=part.args_as_dict())
+        for part in output.calls:
+            self.ask(part.tool_call_id, main, options=(), action=part.tool_name, input=part.args_as_dict())
+        return None

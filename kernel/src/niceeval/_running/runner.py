@@ -1,14 +1,18 @@
 """Runs jobs in this process. An executor's workers each have one of these."""
 
 import asyncio
+import functools
+import json
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from niceeval import __version__
 from niceeval._authoring.state import AttemptState
 from niceeval._hooks.protocols import Finished, Job
-from niceeval._model.codec import freeze
-from niceeval._model.errors import SetupError
+from niceeval._model.codec import SavedAttempt, freeze
+from niceeval._model.errors import SetupError, UsageError
 from niceeval._model.records import ErrorKind
+from niceeval._model.redaction import Redactor
 from niceeval._running.attempt import release, run_attempt, why_unusable
 from niceeval._running.capture import route_prints
 from niceeval._running.discovery import Eval
@@ -17,6 +21,9 @@ from niceeval._running.project import Project
 from niceeval._running.record import build_record
 from niceeval._running.tracing import traces_of
 from niceeval._support.calling import call_hook
+
+if TYPE_CHECKING:
+    from niceeval._running.outline import Outline
 
 
 class AttemptRunner:
@@ -41,6 +48,55 @@ class AttemptRunner:
         project = Project(root)
         route_prints(project.services)
         return cls(project, request, plan(project, request))
+
+    def outline(self) -> "Outline":
+        """The plan as JSON data, for `follow`. It holds ids and digests, and no secret."""
+        from niceeval._running.outline import outline_of
+
+        return outline_of(self._project, self.request, [arm for arm, _ in self._arms.values()])
+
+    @classmethod
+    def follow(cls, root: Path, outline: "Outline", workers: int = 1) -> Self:
+        """Loads another process's run, as one of so many workers. Refuses if the plans differ."""
+        from niceeval._running.outline import departures
+
+        if outline["version"] != __version__:
+            raise UsageError(
+                f"it has niceeval {__version__}, not {outline['version']}. Install the same one."
+            )
+        runner = cls.load(root, Request(**outline["request"]))
+        runner.services.trace_prefix = outline["trace_prefix"]
+        runner.services.read_secrets()
+        arms = [arm for arm, _ in runner._arms.values()]
+        if departure := next(departures(outline, runner._project, arms), None):
+            raise UsageError(
+                runner.services.redactor.text(
+                    f"its plan is not the coordinator's: {departure.rstrip('.')}. A worker loads the project "
+                    "anew, so it needs the same packages, files and variables, and cases that are not random."
+                )
+            )
+        for stage in (arm.stage for arm in arms):
+            if stage.judge_settings is not None:
+                from niceeval._judging.settings import JudgeSettings
+
+                share = max(JudgeSettings(**stage.judge_settings).max_concurrency // workers, 1)
+                stage.judge_settings = {**stage.judge_settings, "max_concurrency": share}
+        return runner
+
+    @staticmethod
+    def prepare_loop(loop: asyncio.AbstractEventLoop) -> None:
+        """Makes a worker's event loop treat threads and stops as that of `niceeval exp` does."""
+        from niceeval._running.invocation import _ignore_stops, _Threads
+
+        loop.set_default_executor(_Threads(max_workers=1024))
+        loop.set_exception_handler(_ignore_stops)
+
+    def redacted(self, attempt: SavedAttempt) -> SavedAttempt:
+        """A worker's attempt, less the secrets that only this process knows."""
+        redactor = self.services.redactor
+        if any(map(attempt.body.__contains__, _as_in_json(redactor))):
+            return freeze(attempt.record, redactor)
+        return attempt
 
     async def run(self, job: Job) -> Finished:
         """Runs one attempt and returns it redacted. It may be called for many jobs at once."""
@@ -126,3 +182,13 @@ class AttemptRunner:
         except (Exception, SystemExit) as error:
             return self._project.files.located(error)
         return None
+
+
+@functools.lru_cache(maxsize=1)
+def _as_in_json(redactor: Redactor) -> set[bytes]:
+    """Known values only: the worker has dealt with whatever is merely shaped like a credential."""
+    return {
+        json.dumps(value, ensure_ascii=escaped)[1:-1].encode(errors="replace")
+        for value in redactor.values
+        for escaped in (True, False)
+    }

@@ -74,7 +74,7 @@ class Shown:
     def _check(self, number: int) -> Check:
         assertion = self.record["assertions"][number]
         subject = assertion["subject"]
-        scope = subject if isinstance(subject, dict) and "$scope" in subject else {}
+        scope = subject if isinstance(subject, dict) and subject.keys() >= {"$scope", "looked_at"} else {}
         hits, looked_at = scope.get("hits", []), scope.get("looked_at", [])
         quotes = self.conversation.said.get(subject) if isinstance(subject, str) else None
         listed = sorted(islice(dict.fromkeys([*hits, *looked_at]), _EVENTS_A_CHECK))

@@ -14,6 +14,7 @@ from niceeval.records import (
     RecordError,
     Run,
     Search,
+    Summary,
     Tally,
     Verdict,
     Where,
@@ -76,7 +77,7 @@ def run_page(
         "experiments": list(dict.fromkeys(arm["experiment"] for arm in opened.info["arms"])),
         "summary": summary,
         "state": state_of(summary),
-        "notes": [*summary["problems"], *caveats(summary)] if summary else [],
+        "notes": _notes(summary) if summary else [],
         "last_write": datetime.fromtimestamp(last_write(opened.folder)).astimezone(),
         "chart": _rate_against_cost(arms),
         "earlier": _earlier_runs(shelf, opened),
@@ -87,6 +88,12 @@ def run_page(
         return {**context, **_grid(opened, search, page), **_causes(opened), "damage": None}
     except RecordError as error:
         return {**context, "damage": str(error)}
+
+
+def _notes(summary: Summary) -> list[str]:
+    # The page has a notice of its own for a run that has not finished.
+    settled = summary["complete"] or not summary["finished_at"]
+    return [*summary["problems"], *caveats({**summary, "complete": settled})]
 
 
 def _grid(run: Run, search: Search, page: int) -> Context:

@@ -4,6 +4,8 @@ import pytest
 import xmlschema
 
 from harness import wait_until
+from niceeval import testing
+from niceeval_junit import JUnit
 from small import agent, config, eval_file, experiment, notes, write_basic
 
 NASTY = r"'\x00\x1b\ufffe\ud800<&中文🙂'"
@@ -76,3 +78,9 @@ def test_a_killed_run_leaves_no_earlier_report(project):
 def test_a_report_that_cannot_be_written_is_red(project):
     outcome = write_basic(project).run("exp", "x", "--junit", "evals/a.eval.py/j.xml", code=1)
     assert "JUnit could not write" in outcome.stderr and "1 passed" in outcome.stdout
+
+
+class TestConformance(testing.ReporterConformance):
+    @pytest.fixture
+    def reporter(self, tmp_path):
+        return JUnit(tmp_path / "junit.xml")

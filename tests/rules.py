@@ -14,7 +14,8 @@ from niceeval.adapter import define_agent
 async def obey(input, ctx):
     '''Returns whatever turn the input spells out as JSON. Other text is echoed.'''
     if input.responses:
-        return ctx.session.state["then"] | {"data": [[r.request_id, r.option, r.text] for r in input.responses]}
+        answers = [[r.request_id, r.option, r.text] for r in input.responses]
+        return ctx.session.state["then"] | {"data": answers}
     if not input.text.startswith("{"):
         return input.text
     turn = json.loads(input.text)

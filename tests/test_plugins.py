@@ -46,8 +46,8 @@ def install(project, **modules):
 def test_disabling_a_built_in_removes_its_feature(project, plugin, x, body, status):
     project.write(
         {
-            "niceeval.config.py": f"import niceeval\nconfig = niceeval.define_config(disabled_plugins=[{plugin!r}])",
-            "adapters/bot.py": "from niceeval.adapter import define_agent\nbot = define_agent(max, name='bot')",
+            "niceeval.config.py": f"from niceeval import *\nc = define_config(disabled_plugins=[{plugin!r}])",
+            "adapters/bot.py": "from niceeval import adapter\na = adapter.define_agent(max, name='bot')",
             "experiments/x.py": experiment(x).replace("from niceeval.expect import *", ""),
             "evals/a.eval.py": f"import niceeval\n@niceeval.define_eval\nasync def test(t):\n    {body}",
         }

@@ -163,9 +163,11 @@ def test_a_file_that_fails_to_import_is_one_errored_eval(project):
 
 
 def test_helpers_import_from_the_root_and_are_never_stale(project):
-    check = "from .helper import VALUE\nfrom evals.{}.helper import VALUE as SAME\nt.check([VALUE, SAME], equals([{}] * 2))"
+    check = (
+        "from .helper import V\nfrom evals.{}.helper import V as SAME\nt.check([V, SAME], equals([{}] * 2))"
+    )
     write_basic(project, **{"a/e": eval_file(check.format("a", 1)), "b/e": eval_file(check.format("b", 2))})
-    project.write({"evals/a/helper.py": "VALUE = 1", "evals/b/helper.py": "VALUE = 2"})
+    project.write({"evals/a/helper.py": "V = 1", "evals/b/helper.py": "V = 2"})
     project.run("exp", "x", code=0)
     assert list(project.root.glob("evals/**/*.pyc")) == []
 

@@ -10,8 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import wait_until
+from niceeval import define_eval
 from niceeval._model import codec
 from niceeval._reading import writing
+from niceeval.testing import run_eval, scripted_agent
 from small import agent, config, eval_file, notes, write_basic
 
 stores = pytest.mark.parametrize("store", ["sqlite", "files"])
@@ -41,7 +43,7 @@ def test_kill_9_loses_no_reported_attempt(project, store):
 @stores
 def test_odd_and_huge_text_is_saved_once_and_reloads(project, store):
     bot = agent(r"return {'odd': 'a\ud800b\x00c', 'huge': 'x' * 50_000_000}[input.text]")
-    body = "turn = await t.send(case)\nt.check(t.reply, excludes('y'))\nt.check(turn, is_defined())\nassert not t.reply"
+    body = "await t.send(case)\nt.check(t.reply, excludes('y'))\nt.check(t, is_defined())\nassert not t.reply"
     write_basic(with_store(project, store), bot, a=eval_file(body, "cases=['odd', 'huge'], key=str"))
     assert len(project.run("exp", "x", code=1).stdout) < 5000
     assert 50_000_000 < len(project.saved_bytes()) < 52_000_000
@@ -138,6 +140,17 @@ def test_a_finished_attempt_is_saved_before_a_blocking_one_holds_the_loop(projec
         wait_until(lambda: notes(project))
         process.kill()
     assert list(project.by_eval()) == ["a"]
+
+
+def test_a_record_past_the_limit_is_errored_and_keeps_its_usage(monkeypatch):
+    @define_eval
+    async def long(t):
+        await t.send("hi")
+        t.succeeded()
+
+    monkeypatch.setattr(codec, "MAX_BYTES", 100_000)
+    record = run_eval(long, scripted_agent({"data": "x" * 200_000, "usage": {"cost_usd": 2}}))
+    assert (record["verdict"], record["turns"], record["usage"]["cost_usd"]) == ("errored", [], 2)
 
 
 @given(st.recursive(st.text(st.characters()) | st.integers() | st.none(), st.lists))

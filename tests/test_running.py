@@ -198,7 +198,8 @@ def test_a_reporter_that_raises_turns_the_run_red_and_loses_nothing(project):
 
 
 def test_a_run_imports_nothing_heavy(project):
-    heavy = "httpx aiohttp rich yaml docker e2b modal autoevals openai agents langgraph pydantic_ai distributed starlette"
+    heavy = "httpx aiohttp rich yaml docker e2b modal autoevals openai agents langgraph pydantic_ai"
+    heavy += " distributed starlette"
     check = f"""
         @define_eval
         async def test(t):

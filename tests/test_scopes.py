@@ -55,7 +55,8 @@ RULES = {
     "conditions_hold_on_one_call": Rule(
         BUSY
         + """
-t.called_tool("search", input={"q": "b"}, status="failed"); t.called_tool("search", input={"q": "a"}, status="failed")
+t.called_tool("search", input={"q": "b"}, status="failed")
+t.called_tool("search", input={"q": "a"}, status="failed")
 t.called_tool("search", input={"n": 1}, output="none"); t.called_tool("search", input={"n": True})
 t.called_tool("pay"); t.called_tool("pay", status="completed"); t.not_called_tool("pay")
 t.called_tool(tool_match("search").at_least(1).at_most(2)); t.called_tool(tool_match("other").at_most(0))
@@ -69,8 +70,8 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
         BUSY + "t.not_called_tool('Bash')\nt.not_called_tool('shell')", "failed", "--"
     ),
     "messages_are_the_assistants": Rule(
-        BUSY
-        + "t.message_includes('secret')\nt.message_includes(re.compile('^fi'))\nt.check(t.reply, equals('done'))",
+        BUSY + "t.message_includes('secret')\nt.message_includes(re.compile('^fi'))\n"
+        "t.check(t.reply, equals('done'))",
         "failed",
         "-++",
     ),
@@ -105,7 +106,8 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
     "results_pair_across_turns_and_ids_are_reused": Rule(
         """
         first = await t.send(turn(call("slow", status="pending")))
-        t.called_tool("slow", status="pending"); t.called_tool("slow", output="late"); t.no_failed_actions()
+        t.called_tool("slow", status="pending"); t.called_tool("slow", output="late")
+        t.no_failed_actions()
         await t.send(turn(result("c", "late"), call("next", output="soon")))
         t.called_tool("slow", output="late"); t.called_tool("next", output="soon"); t.max_tool_calls(2)
         first.called_tool("slow", status="pending")
@@ -165,7 +167,7 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
     ),
     "usage": Rule(
         """
-        await t.send(turn(usage={"inputTokens": 5, "cache_read_tokens": 3, "output_tokens": 2, "cost_usd": 0.1}))
+        await t.send(turn(usage=dict(inputTokens=5, cache_read_tokens=3, output_tokens=2, cost_usd=0.1)))
         await t.send(turn(usage={"input_tokens": 0, "output_tokens": 0, "cost_usd": 0.2}))
         t.max_tokens(10); t.max_tokens(9); t.max_cost(0.3); t.max_cost(0.29)
         await t.send(turn(usage={"input_tokens": 1, "output_tokens": 1}))
@@ -206,7 +208,7 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
         """
         await t.send(turn(usage={"input_tokens": 1, "output_tokens": 1}))
         rival = t.new_session(agent="tools-only")
-        await rival.send(turn(call("haggle"), status="failed", usage={"input_tokens": 70, "output_tokens": 7}))
+        await rival.send(turn(call("haggle"), status="failed", usage=dict(input_tokens=70, output_tokens=7)))
         t.not_called_tool("haggle"); t.succeeded(); t.max_tokens(2); rival.called_tool("haggle")
         t.check(t.events, equals([])); t.check(t.o11y.total_tool_calls, equals(0))
         """,

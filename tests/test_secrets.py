@@ -16,7 +16,7 @@ BOT = """
     token = "zq5" + "-made-at-run-time"
     echoed = (await ctx.http.post(os.environ["URL"], headers={"Authorization": f"Bearer {token}"})).json()
     print(os.environ["NAMED"], os.environ["FILE_TOKEN"], os.environ["LATE_SECRET"])
-    call = {"command": ["curl", "-H", "Authorization: Basic zq7", os.environ["MY_API_KEY"]], "Cookie": "a=zq8"}
+    call = {"argv": ["curl", "-H", "Authorization: Basic zq7", os.environ["MY_API_KEY"]], "Cookie": "a=zq8"}
     return TurnResult(
         [{"type": "action.called", "call_id": "1", "name": "Bash", "input": call},
          {"type": "message", "text": "." * 295 + os.environ["MY_API_KEY"] + " test 100100100"}],

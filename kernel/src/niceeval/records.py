@@ -18,7 +18,7 @@ from niceeval._model.records import (
 )
 from niceeval._model.verdict import standing
 from niceeval._reading.comparison import Comparison, compare, format_difference, paired_rate
-from niceeval._reading.derived import AttemptView, trace, trace_document
+from niceeval._reading.derived import AttemptView, trace_document
 from niceeval._reading.explain import Explanation, describe_event, explain, preview
 from niceeval._reading.figures import arm_figures, caveats, format_cost, format_usage
 from niceeval._reading.run import Run, find_run, record_folders
@@ -80,7 +80,6 @@ __all__ = [
     "printable",
     "record_folders",
     "standing",
-    "trace",
     "trace_document",
     "urgency",
 ]

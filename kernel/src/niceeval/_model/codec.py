@@ -11,6 +11,7 @@ from niceeval._model.redaction import Redactor
 from niceeval._model.saveable import Json
 from niceeval._model.verdict import row_of
 
+MAX_BYTES = 512 * 2**20
 _LONG_TEXT = 32 * 1024
 # Fields that niceeval fills in itself. A secret that happens to spell "passed" must not damage them.
 _STRUCTURE = frozenset(
@@ -66,8 +67,25 @@ def freeze(record: AttemptRecord, redactor: Redactor) -> SavedAttempt:
     if len(body) < 2 * _LONG_TEXT:
         return SavedAttempt(row_of(record), body, record)
     row = row_of(record)
-    shared = _take_repeated_texts(record)
-    return SavedAttempt(row, encode({**record, "shared": shared}) if shared else body)
+    if shared := _take_repeated_texts(record):
+        body = encode({**record, "shared": shared})
+    return SavedAttempt(row, body) if len(body) <= MAX_BYTES else freeze(_too_large(record), redactor)
+
+
+def _too_large(record: AttemptRecord) -> AttemptRecord:
+    """Without its evidence a result cannot be trusted, but what it cost is still worth keeping."""
+    message = f"the attempt's record is over {MAX_BYTES >> 20} MiB. Have the agent return less."
+    kept = {key: value for key, value in record.items() if key not in ("case", "output", "sandbox")}
+    lost = {
+        "assertions": [],
+        "turns": [],
+        "events": [],
+        "score": None,
+        "verdict": "errored",
+        "error": message,
+    }
+    errors = [{"kind": "exception", "message": message, "source": None}]
+    return cast(AttemptRecord, {**kept, **lost, "errors": errors})
 
 
 def _redact_ours(ours: Any, redactor: Redactor) -> Any:

@@ -33,6 +33,7 @@ class Explanation(NamedTuple):
     reason: str | None
     points: str | None
     rationale: str | None
+    measured: bool
 
 
 def explain(assertion: AssertionRecord, view: AttemptView, width: int = 300) -> Explanation:
@@ -52,6 +53,7 @@ def explain(assertion: AssertionRecord, view: AttemptView, width: int = 300) -> 
         assertion["reason"],
         _points(assertion),
         rationale if isinstance(rationale, str) else None,
+        assertion["outcome"] == "measured",
     )
 
 

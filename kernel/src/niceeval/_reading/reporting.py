@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from niceeval._model.codec import SavedAttempt
+from niceeval._model.verdict import row_of
 from niceeval._reading.run import Run
 from niceeval._reading.tally import EvalTally
 from niceeval._reading.text import attempt_lines, headline
@@ -38,7 +39,7 @@ class Listing:
         self._name_arms = len(run.info["arms"]) > 1
         self._each = not quiet and sum(arm["planned"] for arm in run.info["arms"]) <= LINE_EACH_UP_TO
         self._causes: Counter[str] = Counter()
-        self._messages: set[str] = set()
+        self._said: set[str] = set()
         self._listed: Counter[bool] = Counter()
         self._left_out = 0
 
@@ -58,17 +59,11 @@ class Listing:
         record = self._run.telling_attempt(result)
         if record is None:
             return
-        lines = list(attempt_lines(record, self._run, once=self._once))
-        cause = lines[0] if lines else ""
+        row = row_of(record)
+        cause = row.cause or f"{record['source']}: {row.verdict}"
         self._causes[cause] += 1
         brief = self._causes[cause] > _DETAILED_PER_CAUSE or len(self._causes) > _DETAILED
-        yield from [line for line in lines if line.startswith("- ")] if brief else lines
-
-    def _once(self, message: str) -> str:
-        if message in self._messages and len(message) > 60:
-            return "the same as above"
-        self._messages.add(message)
-        return message
+        yield from attempt_lines(record, self._run, brief=brief, said=self._said)
 
     def closing(self) -> list[str]:
         if not self._left_out:

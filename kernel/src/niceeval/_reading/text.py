@@ -1,7 +1,7 @@
 """Results as lines of plain text, for the console, `show` and other reports."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from niceeval._model.records import AttemptRecord
 from niceeval._model.verdict import standing
@@ -12,6 +12,7 @@ from niceeval._reading.tally import EvalTally
 
 MARKS = {"passed": "✓", "failed": "✗", "errored": "!", "skipped": "○", None: "…"}
 _SHOWN_ASSERTIONS = 10
+_AS_ABOVE = "the same as above"
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -57,26 +58,40 @@ def _split(text: str, most: int = 20) -> list[str]:
     return [*lines[:most], "…"] if len(lines) > most or len(text) > 4000 else lines
 
 
-def assertion_lines(told: Explanation, code: str | None, once: Callable[[str], str] = str) -> Iterator[str]:
+def _assertion_lines(told: Explanation, code: str | None, brief: bool, said: set[str]) -> Iterator[str]:
     points = f" {told.points}" if told.points else ""
     yield f"- {told.role}: {told.title} [{told.status}]{points}  {told.source}"
-    details = [f"> {code}"] if code else []
-    if told.standing != "ok" or told.rationale or told.expected.rpartition(" ")[0].endswith("≥"):
-        details += _block("Expected", [told.expected])
-        details += _block("Received", told.received)
-    if told.reason:
-        details += _block(
-            "Because", _split(once(told.reason) if told.standing == "undecided" else told.reason)
-        )
-    if told.rationale:
+    reason = _once(told.reason, said) if told.reason and told.standing == "undecided" else told.reason
+    details = []
+    if not brief:
+        details += [f"> {code}"] if code else []
+        if told.standing != "ok" or told.measured:
+            details += _block("Expected", [told.expected])
+            details += _block("Received", told.received)
+    if reason and (not brief or (told.standing == "undecided" and reason != _AS_ABOVE)):
+        details += _block("Because", _split(reason))
+    if told.rationale and not brief:
         details += _block("Rationale", _split(told.rationale))
     yield from (f"  {line}" for line in details)
 
 
+def _once(message: str, said: set[str]) -> str:
+    if message in said and len(message) > 40:
+        return _AS_ABOVE
+    said.add(message)
+    return message
+
+
 def attempt_lines(
-    record: AttemptRecord, run: Run, *, everything: bool = False, once: Callable[[str], str] = str
+    record: AttemptRecord,
+    run: Run,
+    *,
+    everything: bool = False,
+    brief: bool = False,
+    said: set[str] | None = None,
 ) -> Iterator[str]:
-    """Why an attempt ended as it did. `once` may shorten a message that was shown before."""
+    """Why an attempt ended as it did. A long message that is in `said` is not given again."""
+    said = set() if said is None else said
     view = AttemptView(record)
     notable = [
         assertion
@@ -90,15 +105,15 @@ def attempt_lines(
     for assertion in shown:
         told = explain(assertion, view)
         code = None if told.standing == "ok" else run.source_line(told.source)
-        yield from assertion_lines(told, code, once)
+        yield from _assertion_lines(told, code, brief, said)
     if len(notable) > len(shown):
         yield f"- … and {len(notable) - len(shown):,} more assertions"
     for error in record["errors"]:
-        message = once(error["message"])
+        message = _once(error["message"], said)
         first, *rest = _split(message)
         label = "timeout" if error["kind"] == "timeout" else "error"
         yield f"- {label}: {first}  {error['source'] or ''}".rstrip()
-        if message == error["message"]:
+        if message != _AS_ABOVE and not brief:
             yield from (f"  │ {line}" for line in [*rest, *error.get("traceback", "").splitlines()[-8:]])
     if "skipped" in record:
         yield f"- skipped: {record['skipped'] or 'no reason given'}"

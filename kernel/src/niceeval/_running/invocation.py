@@ -6,7 +6,6 @@ import gc
 import signal
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import anyio
@@ -14,7 +13,7 @@ import anyio
 from niceeval import __version__
 from niceeval._hooks.protocols import Executor, Store, Tracer
 from niceeval._hooks.specs import Kind
-from niceeval._model.errors import Stop, UsageError
+from niceeval._model.errors import UsageError
 from niceeval._model.records import FORMAT_VERSION, RunInfo
 from niceeval._reading.reporting import Reporter
 from niceeval._reading.run import Run, find_run
@@ -22,6 +21,7 @@ from niceeval._reading.summary import is_green
 from niceeval._reading.text import printable
 from niceeval._reading.writing import timestamp
 from niceeval._running.earlier import finished_in, keep_only_failed, latest_run
+from niceeval._running.loop import prepare_loop
 from niceeval._running.plan import Request, digest, plan
 from niceeval._running.project import Project
 from niceeval._running.recorder import Recorder
@@ -106,8 +106,7 @@ class Invocation:
 
     async def _run(self, quiet: bool) -> int:
         loop = asyncio.get_running_loop()
-        loop.set_default_executor(_Threads(max_workers=1024))
-        loop.set_exception_handler(_ignore_stops)
+        prepare_loop(loop)
         recorder: Recorder | None = None
         async with contextlib.AsyncExitStack() as stack:
             stack.push_async_callback(self._runner.close)
@@ -161,18 +160,6 @@ class Invocation:
             yield
         finally:
             restore()
-
-
-class _Threads(ThreadPoolExecutor):
-    """For `asyncio.to_thread`: it limits no concurrency, and a stuck thread does not hold up the exit."""
-
-    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
-        super().shutdown(wait=False, cancel_futures=True)
-
-
-def _ignore_stops(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    if not isinstance(context.get("exception"), Stop):
-        loop.default_exception_handler(context)
 
 
 def _as_recorded(request: Request, replayed: Run) -> Request:

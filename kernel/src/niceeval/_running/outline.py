@@ -42,13 +42,9 @@ class _Fingerprints:
         }
 
     def eval(self, found: Eval) -> str:
-        return (
-            "broken"
-            if found.error
-            else ""
-            if found.case is NO_CASE
-            else self._of(saveable_or_note(found.case))
-        )
+        if found.error:
+            return "broken"
+        return "" if found.case is NO_CASE else self._of(saveable_or_note(found.case))
 
 
 def outline_of(project: Project, request: Request, arms: list[Arm]) -> Outline:

@@ -17,9 +17,9 @@ from niceeval._reading.writing import copy_run, new_record_folder, timestamp, wr
 from niceeval._running.project import Project
 from niceeval._running.tracing import traces_of
 
-# An attempt that took longer than this may have been paid for, so it is saved at once. Quicker
-# ones share a commit, and wait no longer than this for it.
-_BATCH_SECONDS = 0.005
+# A slower attempt may have been paid for, so it is saved at once. Quicker ones share a commit.
+_INSTANT_SECONDS = 0.005
+_BATCH_SECONDS = 0.025
 
 
 class Recorder:
@@ -67,7 +67,7 @@ class Recorder:
             self._pending_since = now
             asyncio.get_running_loop().call_soon(self.flush)
         self._pending.append(attempt)
-        if attempt.row.duration < _BATCH_SECONDS > now - self._pending_since:
+        if attempt.row.duration < _INSTANT_SECONDS and now - self._pending_since < _BATCH_SECONDS:
             return False
         self.flush()
         return True

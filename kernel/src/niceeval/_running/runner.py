@@ -16,6 +16,7 @@ from niceeval._model.redaction import Redactor
 from niceeval._running.attempt import release, run_attempt, why_unusable
 from niceeval._running.capture import route_prints
 from niceeval._running.discovery import Eval
+from niceeval._running.loop import prepare_loop
 from niceeval._running.plan import Arm, Request, plan
 from niceeval._running.project import Project
 from niceeval._running.record import build_record
@@ -83,13 +84,8 @@ class AttemptRunner:
                 stage.judge_settings = {**stage.judge_settings, "max_concurrency": share}
         return runner
 
-    @staticmethod
-    def prepare_loop(loop: asyncio.AbstractEventLoop) -> None:
-        """Makes a worker's event loop treat threads and stops as that of `niceeval exp` does."""
-        from niceeval._running.invocation import _ignore_stops, _Threads
-
-        loop.set_default_executor(_Threads(max_workers=1024))
-        loop.set_exception_handler(_ignore_stops)
+    prepare_loop = staticmethod(prepare_loop)
+    """Makes a worker's event loop behave as that of `niceeval exp` does."""
 
     def redacted(self, attempt: SavedAttempt) -> SavedAttempt:
         """A worker's attempt, less the secrets that only this process knows."""
@@ -102,7 +98,8 @@ class AttemptRunner:
         """Runs one attempt and returns it redacted. It may be called for many jobs at once."""
         arm, evals = self._arms[job.arm]
         found = evals[job.eval]
-        if found.error is None and (unusable := await self._prepared(arm)):
+        needs_preparing = arm.stage.sandbox or arm.stage.agent.preflight
+        if needs_preparing and found.error is None and (unusable := await self._prepared(arm)):
             return self.not_run(job, "setup", unusable)._replace(unusable=unusable)
         if self._interrupted:
             return Finished(None)
@@ -159,8 +156,7 @@ class AttemptRunner:
 
     async def _prepared(self, arm: Arm) -> str | None:
         """Why the arm cannot run. All of its first jobs wait for one preparation."""
-        stage = arm.stage
-        if self._replay or not (stage.agent.preflight or stage.sandbox) or self._interrupted:
+        if self._replay or self._interrupted:
             return None
         if arm.id not in self._preparing:
             self._preparing[arm.id] = asyncio.create_task(self._prepare(arm))

@@ -14,7 +14,7 @@ from niceeval._hooks.protocols import Where
 from niceeval._model.codec import SavedAttempt, decode, encode
 from niceeval._model.errors import RecordError
 from niceeval._model.records import AttemptRecord, AttemptRow
-from niceeval._reading.derived import AttemptView, trace
+from niceeval._reading.derived import AttemptView, trace_document
 from niceeval._reading.run import read_spans, source_key, spans_key
 
 _INDEX = "index.jsonl"
@@ -78,7 +78,7 @@ class _Writer:
             "events": result.pop("events"),
             "diff": sandbox.pop("diff", []),
             "sources": {path: self._sources.get(source_key(path)) for path in sorted(paths)},
-            "trace": {"spans": trace(record, ())},
+            "trace": trace_document(record, ()),
             "o11y": AttemptView(record).facts(),
             "result": result,
         }
@@ -102,10 +102,8 @@ class _Writer:
         reader = _Reader(self._folder)
         for key in self._traced.keys() & reader.document_keys():
             record: AttemptRecord = reader.load(self._traced[key]).record
-            spans = trace(record, read_spans(reader, record))
-            (self._folder / _folder_of(self._traced[key]) / "trace.json").write_bytes(
-                encode({"spans": spans})
-            )
+            document = encode(trace_document(record, read_spans(reader, record)))
+            (self._folder / _folder_of(self._traced[key]) / "trace.json").write_bytes(document)
 
 
 class _Reader:

@@ -1,0 +1,24 @@
+"""How the event loop treats threads and stops."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from niceeval._model.errors import Stop
+
+
+class _Threads(ThreadPoolExecutor):
+    """For `asyncio.to_thread`: it limits no concurrency, and a stuck thread does not hold up the exit."""
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        super().shutdown(wait=False, cancel_futures=True)
+
+
+def _ignore_stops(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    if not isinstance(context.get("exception"), Stop):
+        loop.default_exception_handler(context)
+
+
+def prepare_loop(loop: asyncio.AbstractEventLoop) -> None:
+    loop.set_default_executor(_Threads(max_workers=1024))
+    loop.set_exception_handler(_ignore_stops)

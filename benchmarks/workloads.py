@@ -8,7 +8,8 @@ _AGENT = f"""
     @define_agent(tool_observability=True)
     async def bot(input, ctx):
         return TurnResult(events=[
-            {{"type": "action.called", "call_id": "1", "name": "get_weather", "input": {{"city": input.text}}}},
+            {{"type": "action.called", "call_id": "1", "name": "get_weather",
+              "input": {{"city": input.text}}}},
             {{"type": "action.result", "call_id": "1", "output": "sunny"}},
             {{"type": "message", "role": "assistant", "text": {REPLY!r}}},
         ])

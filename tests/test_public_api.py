@@ -1,0 +1,50 @@
+"""The public names are pinned, documented and typed, and plugins use no others."""
+
+import importlib
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import REPO
+
+PINNED = dict(
+    line.split(": ") for line in Path(__file__).with_name("public_names.txt").read_text().splitlines()
+)
+MANUAL = "\n".join(page.read_text() for page in REPO.glob("docs/*.md"))
+
+
+def test_every_public_module_is_pinned():
+    packages = [path.name for path in REPO.glob("plugins/*/src/*")]
+    kernel = [
+        f"niceeval.{path.stem}" for path in REPO.glob("kernel/src/niceeval/[a-z]*") if path.suffix != ".typed"
+    ]
+    assert sorted(PINNED) == sorted(["niceeval", *kernel, *packages])
+
+
+@pytest.mark.parametrize("name", PINNED)
+def test_public_names_are_pinned_and_documented(name):
+    module = importlib.import_module(name)
+    names = getattr(module, "__all__", [])
+    assert (" ".join(sorted(names)) or "-") == PINNED[name]
+    for public in names:
+        getattr(module, public)
+    assert [public for public in names if not re.search(rf"`[^`\n]*\b{public}\b", MANUAL)] == []
+
+
+def test_plugins_import_only_public_names():
+    sources = [*REPO.glob("plugins/*/src/**/*.py"), *REPO.glob("examples/**/*.py")]
+    private = re.compile(r"niceeval(\.| import )_(?!_version)|niceeval\.testing\.\w+ import")
+    assert [str(path) for path in sources if private.search(path.read_text())] == []
+
+
+def test_a_new_project_type_checks_and_a_misspelt_method_does_not(project):
+    project.run("init", code=0)
+    wrong = "from niceeval import EvalContext\n\nasync def helper(t: EvalContext) -> None:\n    t.caled_tool('x')\n"
+    project.write({"evals/wrong.py": wrong})
+    command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", REPO / ".mypy_cache/user", "."]
+    done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)
+    errors = [line for line in done.stdout.splitlines() if ": error:" in line]
+    assert len(errors) == 1 and 'no attribute "caled_tool"' in errors[0], done.stdout + done.stderr

@@ -1,0 +1,202 @@
+"""A scripted model on the container's loopback, in the three protocols that the CLIs speak.
+
+`python3 model.py` returns once it listens. It plays the script whose name comes last in the
+conversation's prompts, and chooses the step by counting tool results, which survives retries.
+Every answer costs 100 fresh input tokens, 40 cached ones and 10 of output.
+"""
+
+import json
+import os
+import sys
+import uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from mcp_server import respond
+from scripts import SCRIPTS
+
+PORT = 8400
+REQUESTS = "/tmp/requests.jsonl"
+
+
+def next_step(messages):
+    """`messages` holds the text of each prompt, and `None` for each tool result."""
+    steps, done = [("say", "There is no script for this.")], 0
+    for text in messages:
+        if text is None:
+            done += 1
+        elif named := [name for name in SCRIPTS if name in text]:
+            steps, done = SCRIPTS[max(named, key=text.rindex)], 0
+    return steps[min(done, len(steps) - 1)]
+
+
+def new_id():
+    return f"id_{uuid.uuid4().hex}"
+
+
+class Anthropic:
+    def messages(self, body):
+        for message in body["messages"]:
+            blocks = message["content"] if message["role"] == "user" else []
+            for block in [{"text": blocks}] if isinstance(blocks, str) else blocks:
+                yield None if block.get("type") == "tool_result" else block.get("text", "")
+
+    def shell(self, command):
+        return "Bash", {"command": command}
+
+    def write(self, path, text):
+        return "Write", {"file_path": f"/workspace/{path}", "content": text}
+
+    def delegate(self, prompt):
+        return "Agent", {"description": "Help out", "subagent_type": "general-purpose", "prompt": prompt}
+
+    def skill(self, name):
+        return "Skill", {"skill": name}
+
+    def mcp(self, server, tool, arguments):
+        return f"mcp__{server}__{tool}", arguments
+
+    def unknown(self):
+        return "teleport", {"to": "Mars"}
+
+    def answer(self, body, text, call):
+        if call:
+            block = {"type": "tool_use", "id": new_id(), "name": call[0], "input": {}}
+            delta = {"type": "input_json_delta", "partial_json": json.dumps(call[1])}
+        else:
+            block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
+        usage = {"input_tokens": 100, "cache_read_input_tokens": 40, "output_tokens": 1}
+        message = {"id": new_id(), "type": "message", "role": "assistant", "model": body["model"]}
+        stop = {"stop_reason": "tool_use" if call else "end_turn"}
+        yield {"type": "message_start", "message": {**message, "content": [], "usage": usage}}
+        yield {"type": "content_block_start", "index": 0, "content_block": block}
+        yield {"type": "content_block_delta", "index": 0, "delta": delta}
+        yield {"type": "content_block_stop", "index": 0}
+        yield {"type": "message_delta", "delta": stop, "usage": {"output_tokens": 10}}
+        yield {"type": "message_stop"}
+
+
+class Responses:
+    def messages(self, body):
+        for item in body["input"]:
+            if item.get("type", "").endswith("_call_output"):
+                yield None
+            elif item.get("role") == "user":
+                yield json.dumps(item["content"])
+
+    def shell(self, command):
+        return "exec_command", {"cmd": command}
+
+    def write(self, path, text):
+        added = "".join(f"+{line}\n" for line in text.splitlines())
+        return "apply_patch", f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch\n"
+
+    def skill(self, name):
+        return self.shell(f"cat $CODEX_HOME/skills/{name}/SKILL.md")
+
+    def mcp(self, server, tool, arguments):
+        return tool, arguments, f"mcp__{server}"
+
+    unknown = Anthropic.unknown
+
+    def answer(self, body, text, call):
+        if not call:
+            content = [{"type": "output_text", "text": text}]
+            item = {"type": "message", "role": "assistant", "content": content}
+        elif isinstance(call[1], str):
+            item = {"type": "custom_tool_call", "call_id": new_id(), "name": call[0], "input": call[1]}
+        else:
+            item = {"type": "function_call", "call_id": new_id(), "name": call[0]}
+            item |= {"arguments": json.dumps(call[1]), "namespace": call[2] if call[2:] else None}
+        usage = {"input_tokens": 140, "input_tokens_details": {"cached_tokens": 40}}
+        usage |= {"output_tokens": 10, "total_tokens": 150}
+        response = {"id": new_id()}
+        yield {"type": "response.created", "response": response}
+        yield {"type": "response.output_item.done", "item": item}
+        yield {"type": "response.completed", "response": {**response, "usage": usage}}
+
+
+class Chat:
+    def messages(self, body):
+        for message in body["messages"]:
+            if message["role"] in ("user", "tool"):
+                yield None if message["role"] == "tool" else str(message["content"])
+
+    def shell(self, command):
+        return "bash", {"command": command}
+
+    def write(self, path, text):
+        return "fs_write", {"path": path, "content": text}
+
+    def delegate(self, prompt):
+        return "subagent", {"prompt": prompt}
+
+    def skill(self, name):
+        return "skill", {"name": name}
+
+    def mcp(self, server, tool, arguments):
+        return f"mcp_{server}_{tool}", arguments
+
+    unknown = Anthropic.unknown
+
+    def answer(self, body, text, call):
+        delta = {"role": "assistant", "content": text}
+        if call:
+            function = {"name": call[0], "arguments": json.dumps(call[1])}
+            delta["tool_calls"] = [{"index": 0, "id": new_id(), "type": "function", "function": function}]
+        chunk = {"id": new_id(), "object": "chat.completion.chunk", "created": 1, "model": body["model"]}
+        usage = {"prompt_tokens": 140, "prompt_tokens_details": {"cached_tokens": 40}}
+        usage |= {"completion_tokens": 10, "total_tokens": 150}
+        choice = {"index": 0, "delta": delta, "finish_reason": "tool_calls" if call else "stop"}
+        yield {**chunk, "choices": [choice]}
+        yield {**chunk, "choices": [], "usage": usage}
+
+
+PROTOCOLS = {"/v1/messages": Anthropic(), "/v1/responses": Responses(), "/v1/chat/completions": Chat()}
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.reply(405, "text/plain", "")
+
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path == "/mcp":
+            status, text = (200, respond(body, self.headers)) if "id" in body else (202, "")
+            return self.reply(status, "application/json", text)
+        protocol = PROTOCOLS.get(self.path.partition("?")[0])
+        if not protocol:
+            return self.reply(404, "application/json", "{}")
+        key = self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        with open(REQUESTS, "a") as log:
+            # Reversed, so that a search of the container for the key does not find this file.
+            log.write(json.dumps({"key": key[::-1], "body": body}) + "\n")
+        kind, *arguments = next_step(protocol.messages(body))
+        if kind == "refuse":
+            status, code, message = arguments
+            error = {"type": "error", "error": {"type": code, "code": code, "message": message}}
+            return self.reply(status, "application/json", json.dumps(error))
+        if kind == "say":
+            frames = protocol.answer(body, arguments[0], None)
+        else:
+            call = arguments if kind == "call" else getattr(protocol, kind)(*arguments)
+            frames = protocol.answer(body, None, call)
+        text = "".join(f"event: {f.get('type', 'message')}\ndata: {json.dumps(f)}\n\n" for f in frames)
+        return self.reply(200, "text/event-stream", text)
+
+    def reply(self, status, media_type, text):
+        self.send_response(status)
+        self.send_header("content-type", media_type)
+        self.send_header("content-length", str(len(text.encode())))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+
+if __name__ == "__main__":
+    server = ThreadingHTTPServer(("127.0.0.1", PORT), Handler)
+    if os.fork():
+        sys.exit()
+    os.setsid()
+    with open("/tmp/model.log", "w") as output:
+        os.dup2(output.fileno(), 1)
+        os.dup2(output.fileno(), 2)
+    server.serve_forever()

@@ -1,0 +1,92 @@
+"""What is particular to some agents."""
+
+import os
+
+from niceeval import define_eval
+from niceeval.expect import command_match, equals, includes, tool_match
+
+
+@define_eval
+async def delegates(t):
+    main = os.environ["NAME"]
+    child = {"claude-code": "general-purpose", "bub": "subagent"}[main]
+    turn = await t.send("Get some help")
+    t.called_subagent(child, tool_match(child, status="completed", output=equals("Child done.")))
+    t.agent(child).called_tool("shell")
+    t.agent(child).message_includes("Child done.")
+    t.agent(main).used_no_tools()
+    t.agent_order([main, child])
+    t.file_changed("child.txt")
+    t.check(t.reply, equals("Helped."))
+    t.check(turn.usage.output_tokens, equals(40))
+
+
+@define_eval
+async def denied(t):
+    await t.send("Touch the repository")
+    t.called_tool(tool_match("Write", status="rejected"))
+    t.check(t.o11y.shell_commands[0].exit_code, equals(None)).label("grep's 1 is not passed off as 0")
+
+
+@define_eval
+async def names(t):
+    await t.send("Now sign it")
+    t.not_called_tool("Bash")
+    t.not_called_tool("shell")
+
+
+@define_eval
+async def unstreamed(t):
+    turn = await t.send("Work off the record")
+    calls = [(call.name, call.status) for call in turn.tool_calls]
+    expected = [
+        ("command_execution", "completed"),
+        ("file_change", "failed"),
+        ("write_stdin", "failed"),
+        ("command_execution", "pending"),
+    ]
+    t.check(calls, equals(expected))
+    t.called_tool(command_match("rm", args_start=["-rf"]))
+    t.not_called_tool("web_search")
+    second = await t.send("Now sign it, and keep it $tidy")
+    second.max_tool_calls(1)
+    second.loaded_skill("tidy")
+
+
+@define_eval
+async def code_mode(t):
+    turn = await t.send("Run some code")
+    t.check([call.name for call in turn.tool_calls], equals(["exec", "command_execution"]))
+    t.called_tool(tool_match("shell", output=includes("hi")))
+    t.no_failed_actions()
+
+
+@define_eval
+async def spawns(t):
+    await t.send("Spawn a helper")
+    t.called_subagent("subagent")
+    t.not_called_tool("shell")
+    t.max_tokens(10**6)
+
+
+@define_eval
+async def once(t):
+    await t.send("Write a greeting")
+    t.changed_paths(["hello.txt"])
+    t.called_tool(tool_match("shell", status="failed").exactly(1))
+
+
+async def meet(t, what):
+    with open("started", "a") as attempts:
+        attempts.write(str(t.attempt))
+    (await t.send(f"Meet {what}")).succeeded()
+
+
+@define_eval
+async def bad_key(t):
+    await meet(t, "a bad key")
+
+
+@define_eval
+async def no_credit(t):
+    await meet(t, "an empty account")

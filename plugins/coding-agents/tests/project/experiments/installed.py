@@ -1,0 +1,17 @@
+"""The image has npm and Python 3.12 but no agent, and the user is not root."""
+
+from rig import CACHE, SYSTEM_PATH, chosen, container
+
+from niceeval import define_experiment
+
+sandbox = container(
+    path=f"{CACHE}/tools/bin:{SYSTEM_PATH}",
+    env={
+        "npm_config_registry": "http://127.0.0.1:8401",
+        "PIP_NO_INDEX": "1",
+        "PIP_FIND_LINKS": f"{CACHE}/wheels",
+    },
+    user="nobody",
+    setup=f"python3 /guest/registry.py {CACHE}/tarballs",
+)
+experiment = define_experiment(agent=chosen(), sandbox=sandbox)

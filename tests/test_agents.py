@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from harness import serve
 from niceeval._model.calls import CallLog
+from niceeval._model.events import read_event
 from niceeval.adapter import ActionCalled, ActionResult, from_anthropic_messages, from_openai_messages
 from small import BODY_LINE, agent, config, eval_file, experiment, notes, write_basic
 
@@ -212,7 +213,7 @@ def test_each_result_pairs_with_its_own_call_wherever_turns_end(calls):
     for number, (id, ends_before_result, ends_after) in enumerate([*calls, ("z", False, True)]):
         parts = [(ActionCalled(call_id=id, name=str(number)), ends_before_result)]
         for event, ends in [*parts, (ActionResult(call_id=id, output=str(number)), ends_after)]:
-            turn.append(event)
+            turn.append(read_event(event))
             if ends:
                 assert log.add_turn(turn, first)[1] is None
                 turn, first = [], first + len(turn)

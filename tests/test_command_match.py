@@ -166,7 +166,7 @@ def outcome(subject, name="rm", args_start=None):
 
 
 def call(name, input):
-    return ToolCall("1", name, CANONICAL_NAMES.get(name, name), input, None, "completed", None, False, 0)
+    return ToolCall("1", name, CANONICAL_NAMES.get(name, name), input, None, False, 0, "completed")
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def ran(code, timed_out=False):
 
 
 def called(name):
-    return ToolCall("1", name, name, {"a": 1}, "out", "completed", None, False, 0)
+    return ToolCall("1", name, name, {"a": 1}, None, False, 0, "completed", "out")
 
 
 # A match, a value that fits, and one of the same type that does not.

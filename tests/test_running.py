@@ -112,13 +112,15 @@ def test_a_teardown_that_raises_is_red(project):
 
 def test_a_timeout_stays_the_cause_when_clean_up_raises(project):
     bot = agent(
-        "ctx.emit({'type': 'thinking', 'text': 'hm'})\nawait asyncio.sleep(60)", "teardown=lambda: 1 / 0"
+        "ctx.emit({'type': 'thinking', 'text': 'hm'})\n"
+        "for _ in 'ab': ctx.report_usage({'cost_usd': 1})\nawait asyncio.sleep(60)",
+        "teardown=lambda: 1 / 0",
     )
     write_basic(project, bot).run("exp", "x", "--timeout", 0.3, code=1)
     (attempt,) = project.attempts()
     assert "timed out" in attempt["error"]
     assert [error["kind"] for error in attempt["errors"]] == ["timeout", "teardown"]
-    assert attempt["events"] == [{"type": "thinking", "text": "hm"}]
+    assert (attempt["events"], attempt["usage"]["cost_usd"]) == ([{"type": "thinking", "text": "hm"}], 2)
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])

@@ -109,7 +109,8 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
         t.called_tool("slow", status="pending"); t.called_tool("slow", output="late")
         t.no_failed_actions()
         await t.send(turn(result("c", "late"), call("next", output="soon")))
-        t.called_tool("slow", output="late"); t.called_tool("next", output="soon"); t.max_tool_calls(2)
+        t.called_tool("slow", output="late"); t.called_tool("next", output="soon")
+        t.max_tool_calls(2)
         first.called_tool("slow", status="pending")
         """,
         "errored",
@@ -121,7 +122,8 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
         "?-",
     ),
     "before_any_turn": Rule(
-        "t.not_called_tool('x'); t.used_no_tools(); t.no_failed_actions(); t.not_event('error'); t.succeeded()\n"
+        "t.not_called_tool('x'); t.used_no_tools(); t.no_failed_actions(); t.not_event('error')\n"
+        "t.succeeded()\n"
         "t.max_tokens(5); t.max_cost(5); t.max_duration(5); t.check(t.reply, excludes('x'))",
         "errored",
         "?????????",
@@ -268,6 +270,12 @@ def test_only_a_witness_decides_without_the_promise(tmp_path, agent, rules):
     results = run_rules(tmp_path / "project", rules, agent=agent).results
     for name, rule in rules.items():
         rule.check(results[name])
+
+
+def test_each_kind_of_assertion_knows_its_line(run):
+    lines = (run.root / "evals/promised.eval.py").read_text().split("\n")
+    for assertion in run.results["promised"]["assertions"]:
+        assert f"t.{assertion['rule']['name']}(" in lines[int(assertion["source"].split(":")[1]) - 1]
 
 
 def test_a_tool_check_keeps_the_calls_it_looked_at(run):

@@ -64,7 +64,7 @@ RULES = {
         "await t.send(turn(emit=say('so far'), sleep=60))",
         "errored",
         "",
-        "adapters/puppet.py:13: timed out",
+        "adapters/puppet.py:14: timed out",
         decorator="define_eval(timeout=0.5)",
     ),
     "timeout_in_a_task": Rule(

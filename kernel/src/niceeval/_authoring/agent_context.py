@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from niceeval._authoring.logs import SessionLog
 from niceeval._authoring.state import AttemptState
 from niceeval._model.errors import SetupError
-from niceeval._model.events import EventLike, parse_event
+from niceeval._model.events import EventLike, read_event
+from niceeval._model.usage import Usage
 
 if TYPE_CHECKING:
     import httpx
@@ -59,7 +60,12 @@ class SessionContext:
         return self._attempt.judge
 
     def emit(self, *events: EventLike) -> None:
-        self.session.emitted.extend(map(parse_event, events))
+        self.session.emitted.extend(map(read_event, events))
+
+    def report_usage(self, usage: Usage, model: str | None = None) -> None:
+        model = model or self.model
+        priced = self._attempt.stage.services.prices.priced(Usage.model_validate(usage), model)
+        self.session.spending.append((priced, model))
 
     def add_secret(self, name: str, value: str) -> None:
         self._attempt.secrets[value] = name

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, ClassVar, Literal
 
-from niceeval._authoring.agent_context import SessionContext
 from niceeval._authoring.transcript import Transcript
-from niceeval._hooks.agents import Agent, File, InputResponse, TurnInput, TurnResult
+from niceeval._hooks.agents import Agent, AgentContext, InputResponse, TurnInput, TurnResult
 from niceeval._model.errors import NiceEvalError, SetupError, UsageError
 from niceeval._model.events import InputRequested
 from niceeval._model.options import Options
+from niceeval._model.usage import Usage
 from niceeval._support.calling import call_in_thread, takes_arguments
 
 
@@ -40,7 +40,7 @@ def _start_watching(entry: EntryPoint) -> None:
     entry.load()()
 
 
-async def _made_by(make: Callable[..., Any], ctx: SessionContext) -> Any:
+async def _made_by(make: Callable[..., Any], ctx: AgentContext) -> Any:
     return await call_in_thread(make, *(ctx,)[: takes_arguments(make)])
 
 
@@ -96,13 +96,6 @@ class Bridge(ABC):
             )
         return answer.option == "approve"
 
-    @staticmethod
-    def as_text(file: File) -> str | None:
-        """A text attachment with its name, which every model can read. `None` for any other."""
-        if file.media_type.startswith("text/") or file.media_type == "application/json":
-            return f"{file.name}:\n{file.content.decode(errors='replace')}"
-        return None
-
     @classmethod
     def agent(cls, source: Any, options: BridgeOptions) -> Agent:
         """`source` is the framework's object, or a function that makes one for each session."""
@@ -114,7 +107,7 @@ class Bridge(ABC):
             raise UsageError(cls._refusal(source))
         name = options.name or own_name or cls.framework
 
-        async def send(input: TurnInput, ctx: SessionContext) -> TurnResult:
+        async def send(input: TurnInput, ctx: AgentContext) -> TurnResult:
             state = ctx.session.state
             if "bridge" not in state:
                 state["bridge"] = await cls._open(source, options, ctx)
@@ -137,7 +130,7 @@ class Bridge(ABC):
         return f"{cls.framework} needs {cls.expected}, or a function that returns one, not {got}"
 
     @classmethod
-    async def _open(cls, source: Any, options: BridgeOptions, ctx: SessionContext) -> "Bridge":
+    async def _open(cls, source: Any, options: BridgeOptions, ctx: AgentContext) -> "Bridge":
         subject = source if isinstance(source, cls.accepts) else await _made_by(source, ctx)
         if not isinstance(subject, cls.accepts):
             raise SetupError(cls._refusal(subject))
@@ -179,8 +172,8 @@ class Bridge(ABC):
             transcript.cannot_see(
                 f"{entry.name} was first imported during the turn. Import it in the adapter's file"
             )
-        usage, model = transcript.take_usage()
-        return TurnResult((), data, status, usage, transcript.incomplete, model)
+        usage = None if transcript.requests else Usage(input_tokens=0, output_tokens=0, cost_usd=0)
+        return TurnResult((), data, status, usage, transcript.incomplete)
 
     @property
     def speaker(self) -> str:

@@ -38,7 +38,7 @@ def check(attempt: AttemptState, subject: object, match: Match) -> Handle:
     elif not result and (gap := _gap_in(subject)):
         result = Result("unavailable", gap)
     if result:
-        return Handle(attempt, attempt.register(match.rule, saved, result, measures=match.measures))
+        return Handle(attempt, attempt.register(match.rule, saved, result, measures=match.measures, skip=2))
     assert isinstance(match, DeferredMatch)
     # A judge sees redacted text in any run, so a replay gives it the same material.
     assertion = attempt.register(match.rule, saved, _WAITING, measures=True, vet=False)

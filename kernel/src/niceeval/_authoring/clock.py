@@ -1,24 +1,26 @@
 """An attempt's deadline, which stands still while the attempt only waits its turn."""
 
 import asyncio
-import math
 from collections.abc import Awaitable
-from time import monotonic, perf_counter
-from typing import TypeVar
-
-import anyio
+from time import perf_counter
+from typing import Any, TypeVar
 
 T = TypeVar("T")
+# Cancelling once lets `finally` blocks do their work. Code that swallows it gets it again.
+_CANCEL_AGAIN_SECONDS = 2
 
 
 class Clock:
-    __slots__ = ("_allowed", "_paused_at", "_pauses", "began", "scope", "timeout")
+    """Cancels the task that it was started in, from the deadline on."""
+
+    __slots__ = ("_allowed", "_paused_at", "_pauses", "_task", "_timer", "began", "cancels", "timeout")
 
     def __init__(self, timeout: float) -> None:
         self.timeout = self._allowed = timeout
         self.began = perf_counter()
-        self._pauses = 0
-        self.scope = anyio.CancelScope()
+        self.cancels = self._pauses = 0
+        self._task: asyncio.Task[Any] | None = None
+        self._timer: asyncio.TimerHandle | None = None
 
     @property
     def elapsed(self) -> float:
@@ -28,8 +30,34 @@ class Clock:
     def remaining(self) -> float:
         return self._allowed - (self._paused_at if self._pauses else perf_counter() - self.began)
 
+    def start(self, timers: "Timers") -> None:
+        self._task = asyncio.current_task(timers.loop)
+        timers.arm_soon(self)
+
+    def stop(self) -> bool:
+        """Returns whether time ran out. Code that blocks the loop cannot be cancelled, but it can be late."""
+        task, self._task = self._task, None
+        if self._timer:
+            self._timer.cancel()
+        if task and self.cancels:
+            for _ in range(self.cancels):
+                task.uncancel()
+        return self.cancels > 0 or self.remaining < 0
+
     def arm(self) -> None:
-        self.scope.deadline = math.inf if self._pauses else monotonic() + self.remaining
+        if self._task and not self.cancels:
+            self._set_timer(None if self._pauses else self.remaining)
+
+    def expire(self) -> None:
+        if self._task:
+            self.cancels += 1
+            self._task.cancel()
+            self._set_timer(_CANCEL_AGAIN_SECONDS)
+
+    def _set_timer(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.expire)
 
     async def paused(self, work: Awaitable[T]) -> T:
         if not self._pauses:
@@ -52,16 +80,15 @@ class Timers:
     """
 
     def __init__(self) -> None:
-        self.waiting: set[Clock] = set()
-        self._scheduled = False
+        self.loop: asyncio.AbstractEventLoop | None = None
+        self._waiting: list[Clock] = []
 
     def arm_soon(self, clock: Clock) -> None:
-        self.waiting.add(clock)
-        if not self._scheduled:
-            self._scheduled = True
-            asyncio.get_running_loop().call_soon(self._arm)
+        if not self._waiting:
+            self.loop = asyncio.get_running_loop()
+            self.loop.call_soon(self._arm)
+        self._waiting.append(clock)
 
     def _arm(self) -> None:
-        self._scheduled = False
-        while self.waiting:
-            self.waiting.pop().arm()
+        while self._waiting:
+            self._waiting.pop().arm()

@@ -5,9 +5,9 @@ from typing import Any
 
 from niceeval._authoring.logs import Part, TurnLog, promise_gap
 from niceeval._matching.evaluate import evaluate
-from niceeval._model.behaviour import appearances
+from niceeval._model.behaviour import appearances, author
 from niceeval._model.calls import ToolCall
-from niceeval._model.events import Event
+from niceeval._model.events import EventData
 from niceeval._model.match import MATCHED, Match, Result
 
 
@@ -22,7 +22,7 @@ class Evidence:
     def turns(self) -> list[TurnLog]:
         return [turn for part in self.parts for turn in part.turns]
 
-    def events(self) -> Iterator[tuple[int, Event]]:
+    def events(self) -> Iterator[tuple[int, EventData]]:
         """Each event with its index in the attempt."""
         for turn in self.turns():
             numbered = enumerate(turn.events, turn.record["events"][0])
@@ -30,7 +30,7 @@ class Evidence:
                 yield from numbered
             else:
                 main = turn.agent.name
-                yield from (pair for pair in numbered if self.agent == _author(pair[1], main))
+                yield from (pair for pair in numbered if self.agent == (author(pair[1]) or main))
 
     def calls(self, subagent: bool | None = False) -> list[ToolCall]:
         """Tool calls, subagent calls or, with `None`, both."""
@@ -59,13 +59,14 @@ class Evidence:
         agents = agents or (attributed and self.agent is not None)
         finished = False
         for part in self.parts:
+            turns = part.turns
             if part.busy:
                 return "a send is still in flight. Await it first."
             if agents and (why := promise_gap(part.agent, "agent_observability")):
                 return why
-            if tools and not part.turns and (why := promise_gap(part.agent, "tool_observability")):
+            if tools and not turns and (why := promise_gap(part.agent, "tool_observability")):
                 return why
-            for turn in part.turns:
+            for turn in turns:
                 finished = True
                 if reason := turn.gap or (tools and turn.tool_gap) or (agents and turn.agent_gap):
                     return reason
@@ -87,10 +88,6 @@ class Evidence:
             f"no agent named {self.agent!r} has appeared (seen: {', '.join(seen) or 'none'}). "
             "Correct the name, or list it in define_agent(members=...)."
         )
-
-
-def _author(event: Event, main: str) -> str:
-    return event.agent or (event.type == "handoff" and event.from_) or main
 
 
 def count_hits(

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from niceeval._hooks.agents import Agent, AgentContext
+from niceeval._model.behaviour import is_reply
 from niceeval._model.calls import CallLog, ToolCall
-from niceeval._model.events import Event, InputRequested
+from niceeval._model.events import EventData
 from niceeval._model.records import TurnRecord
 from niceeval._model.usage import Usage
 
@@ -35,7 +36,7 @@ class TurnLog:
         self,
         agent: Agent,
         record: TurnRecord,
-        events: tuple[Event, ...],
+        events: list[EventData],
         calls: list[ToolCall],
         data: Any,
         usage: Usage | None,
@@ -54,8 +55,9 @@ class TurnLog:
     @property
     def message(self) -> str:
         for event in reversed(self.events):
-            if event.type == "message" and event.role == "assistant":
-                return event.text
+            if is_reply(event):
+                text: str = event["text"]
+                return text
         return ""
 
 
@@ -75,8 +77,10 @@ class SessionLog:
         self.turns: list[TurnLog] = []
         self.call_log = CallLog()
         self.calls = self.call_log.calls
-        self.requests: dict[str, InputRequested] = {}
-        self.emitted: list[Event] = []
+        self.requests: dict[str, tuple[int, EventData]] = {}
+        """Each pending request by its id, with the index of its event."""
+        self.emitted: list[EventData] = []
+        self.spending: list[tuple[Usage, str | None]] = []
         self.busy: list[object] = []
         """A ticket for each send that has started and not finished."""
 
@@ -99,11 +103,7 @@ class SessionLog:
         for turn in self.turns:
             if turn.record["input"]:
                 messages.append({"role": "user", "content": turn.record["input"]})
-            messages += [
-                {"role": "assistant", "content": event.text}
-                for event in turn.events
-                if event.type == "message" and event.role == "assistant"
-            ]
+            messages += [{"role": "assistant", "content": e["text"]} for e in turn.events if is_reply(e)]
         return messages
 
 

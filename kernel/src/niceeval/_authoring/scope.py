@@ -14,10 +14,10 @@ from niceeval._matching.evaluate import boolean_match, evaluate
 from niceeval._matching.membership import includes
 from niceeval._matching.text import pattern
 from niceeval._matching.values import is_number
-from niceeval._model.behaviour import appearances
+from niceeval._model.behaviour import appearances, author, is_reply
 from niceeval._model.calls import CallStatus, ToolCall
-from niceeval._model.events import Event
-from niceeval._model.match import MATCHED, Match, Result, decided
+from niceeval._model.events import Event, event_model
+from niceeval._model.match import MATCHED, Match, Result, Rule, decided
 from niceeval._model.saveable import Json
 from niceeval._model.usage import total_usage
 
@@ -68,8 +68,7 @@ class Scope:
         status: CallStatus | None = None,
     ) -> Handle:
         """A call of any status fits. To count calls, pass `tool_match(...).exactly(n)`."""
-        match = self._tool_match(tool, input, output, status)
-        return self._count_calls("called_tool", match, self._evidence.calls(), *_bounds(match))
+        return self._count_calls("called_tool", self._tool_match(tool, input, output, status))
 
     def not_called_tool(
         self,
@@ -80,7 +79,7 @@ class Scope:
         status: CallStatus | None = None,
     ) -> Handle:
         match = self._uncounted("not_called_tool", self._tool_match(tool, input, output, status))
-        return self._count_calls("not_called_tool", match, self._evidence.calls(), match, 0, 0)
+        return self._count_calls("not_called_tool", match, none=True)
 
     def used_no_tools(self) -> Handle:
         return self._limit_calls("used_no_tools", {}, 0)
@@ -105,9 +104,7 @@ class Scope:
         hits = [call.event for call in calls if call.status == "failed"]
         settled = {call.result_event for call in calls}
         if evidence.agent is None:
-            hits += [
-                i for i, e in evidence.events() if i not in settled and getattr(e, "status", "") == "failed"
-            ]
+            hits += [i for i, e in evidence.events() if i not in settled and e.get("status") == "failed"]
         if not gap and any(call.status == "pending" for call in calls):
             gap = None if evidence.is_waiting() else "a call has no result, so it may have failed"
         result = Result("mismatched", f"{len(hits)} failed") if hits else _unless(gap)
@@ -122,9 +119,9 @@ class Scope:
         calls = self._evidence.calls(subagent=True)
         if isinstance(match, ToolMatch | Counted):
             named = [call for call in calls if call.name == name]
-            return self._count_calls("called_subagent", match, named, *_bounds(match))
+            return self._count_calls("called_subagent", match, named)
         whole = ToolMatch(name, UNSET if match is None else match, output, status)
-        return self._count_calls("called_subagent", whole, calls, whole, 1, None)
+        return self._count_calls("called_subagent", whole, calls)
 
     def loaded_skill(self, name: str) -> Handle:
         match = EventMatch("skill.loaded", {"skill": name})
@@ -132,19 +129,11 @@ class Scope:
 
     def message_includes(self, text: str | re.Pattern[str] | Match) -> Handle:
         """Some assistant message holds this text, or fits this pattern."""
-        match = (
-            includes(text)
-            if isinstance(text, str)
-            else pattern(text)
-            if isinstance(text, re.Pattern)
-            else text
-        )
-        boolean_match(match, "message_includes")
-        messages = {
-            i: e.text for i, e in self._evidence.events() if e.type == "message" and e.role == "assistant"
-        }
+        match = includes(text) if isinstance(text, str) else text
+        match = boolean_match(pattern(match) if isinstance(match, re.Pattern) else match, "message_includes")
+        messages = {i: event["text"] for i, event in self._evidence.events() if is_reply(event)}
         config = {"text": text if type(text) is str else match.__saveable__()}
-        return self._count("message_includes", config, messages, match, 1, None, self._evidence.gap())
+        return self._count("message_includes", config, messages, match, 1, None, self._evidence.gap(), 0)
 
     def event(self, event: str | Match) -> Handle:
         match = self._event_match(event)
@@ -158,7 +147,9 @@ class Scope:
         """`fn` gets every event, so it runs only if they are known to be complete."""
         match = satisfies(label, fn)
         events, gap = dict(self._evidence.events()), self._evidence.gap(tools=True, negative=True)
-        result = Result("unavailable", gap) if gap else evaluate(match, list(events.values()))
+        result = (
+            Result("unavailable", gap) if gap else evaluate(match, list(map(event_model, events.values())))
+        )
         return self._register(
             "events_satisfy", match.rule["config"], result, _events_seen(list(events), [], gap)
         )
@@ -166,8 +157,8 @@ class Scope:
     def handed_off(self, to: str, from_: str | None = None) -> Handle:
         """Control passed for good. Delegating to a subagent is no handoff."""
         gap = self._evidence.gap(agents=True)
-        handoffs = [(i, event) for i, event in self._evidence.events() if event.type == "handoff"]
-        senders = [(i, e.from_ or e.agent) for i, e in handoffs if e.to == to]
+        handoffs = [(i, event) for i, event in self._evidence.events() if event["type"] == "handoff"]
+        senders = [(i, author(e)) for i, e in handoffs if e["to"] == to]
         main = {part.agent.name for part in self._evidence.parts}
         hits = [i for i, sender in senders if from_ in (None, sender) or (sender is None and from_ in main)]
         if any(sender is None for _, sender in senders):
@@ -228,13 +219,16 @@ class Scope:
             ]
         }
 
-    def _register(self, name: str, config: dict[str, Json], result: Result, seen: dict[str, Json]) -> Handle:
-        subject = {"$scope": self._kind, **seen}
+    def _register(
+        self, name: str, config: dict[str, Json], result: Result, subject: dict[str, Json], helpers: int = 0
+    ) -> Handle:
+        """`helpers` counts calls between this one and the public method, to find the eval's line sooner."""
+        attempt = self._attempt
+        subject["$scope"] = self._kind
         if self._evidence.agent:
             subject["agent"] = self._evidence.agent
-        return Handle(
-            self._attempt, self._attempt.register({"name": name, "config": config}, subject, result)
-        )
+        rule: Rule = {"name": name, "config": config}
+        return Handle(attempt, attempt.register(rule, subject, result, skip=2 + helpers))
 
     def _count(
         self,
@@ -245,15 +239,18 @@ class Scope:
         least: int,
         most: int | None,
         gap: str | None,
+        helpers: int = 1,
     ) -> Handle:
         result, hits = count_hits(items.items(), match, least, most, gap)
-        return self._register(name, config, result, _events_seen(list(items), hits, gap))
+        return self._register(name, config, result, _events_seen(list(items), hits, gap), 1 + helpers)
 
     def _count_calls(
-        self, name: str, given: Match, calls: list[ToolCall], match: Match, least: int, most: int | None
+        self, name: str, given: Match, calls: list[ToolCall] | None = None, *, none: bool = False
     ) -> Handle:
-        gap = self._evidence.gap(tools=True, negative=most is not None)
-        items = {call.event: call for call in calls}
+        evidence = self._evidence
+        match, least, most = (given, 0, 0) if none else _bounds(given)
+        gap = evidence.gap(tools=True, negative=most is not None)
+        items = {call.event: call for call in (evidence.calls() if calls is None else calls)}
         return self._count(name, {"match": given.__saveable__()}, items, match, least, most, gap)
 
     def _limit_calls(self, name: str, config: dict[str, Json], most: int) -> Handle:
@@ -268,12 +265,12 @@ class Scope:
         kind, fields = (match.type, match.fields) if isinstance(match, EventMatch) else (None, {})
         gap = self._evidence.gap(
             tools=kind not in ("message", "handoff"),
-            agents=kind == "handoff" or "agent" in fields,
+            agents=_needs_attribution(match.rule["config"]),
             negative=most is not None,
         )
         if most is not None and isinstance(agent := fields.get("agent"), str):
             gap = gap or Evidence((), self._evidence.everyone, agent).unknown_agent()
-        events = {i: event for i, event in self._evidence.events() if kind in (None, event.type)}
+        events = {i: event_model(e) for i, e in self._evidence.events() if kind in (None, e["type"])}
         return self._count(name, config, events, match, least, most, gap)
 
     def _at_most(self, name: str, limit: float, unit: str, known: float, unknown: str | None) -> Handle:
@@ -318,6 +315,12 @@ class Scope:
 @functools.lru_cache(maxsize=1024)
 def _tool_named(name: str) -> Match:
     return ToolMatch(name, UNSET, UNSET, None)
+
+
+def _needs_attribution(config: Json) -> bool:
+    """Whether an event match, or one inside a combination, asks about handoffs or about whose events are."""
+    inner = (match["config"] for match in config.get("matches", ()))
+    return config.get("type") == "handoff" or "agent" in config or any(map(_needs_attribution, inner))
 
 
 def _bounds(match: Match) -> tuple[Match, int, int | None]:

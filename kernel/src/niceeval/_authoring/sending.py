@@ -13,11 +13,11 @@ from niceeval._authoring.logs import SessionLog, TurnLog
 from niceeval._authoring.state import AttemptState
 from niceeval._hooks.agents import TurnInput, TurnResult
 from niceeval._model.errors import NiceEvalError, NotAccepted, SetupError, Stop, suggest
-from niceeval._model.events import Event, parse_event, save_event
+from niceeval._model.events import read_event, saved_events
 from niceeval._model.options import describe_invalid
 from niceeval._model.records import TurnRecord, UsageRecord
 from niceeval._model.saveable import Json, detached, saveable_or_note
-from niceeval._model.usage import Usage
+from niceeval._model.usage import Usage, total_usage
 from niceeval._support.calling import call_hook, call_in_thread
 
 MAX_EVENTS = 1_000_000
@@ -33,7 +33,7 @@ class BadTurn(NiceEvalError):
 
 async def send(attempt: AttemptState, session: SessionLog, given: TurnInput, source: str) -> TurnLog:
     ticket = object()
-    attempt.sending[ticket] = asyncio.current_task()
+    attempt.sending[ticket] = asyncio.current_task(attempt.stage.services.timers.loop)
     session.busy.append(ticket)
     try:
         # Sends to one session take their turns in order.
@@ -135,7 +135,9 @@ def _read_result(attempt: AttemptState, session: SessionLog, returned: Any) -> T
             raise ValueError(
                 f"more than {MAX_EVENTS:,} events in one attempt. Merge streamed pieces into messages"
             )
-        session.emitted.extend(map(parse_event, result.events))
+        session.emitted.extend(map(read_event, result.events))
+        if result.usage is None and result.data is None:
+            return result
         usage = None if result.usage is None else Usage.model_validate(result.usage)
         return TurnResult((), detached(result.data), result.status, usage, result.incomplete, result.model)
     except ValidationError as error:
@@ -216,11 +218,22 @@ def _new_record(session: SessionLog, given: TurnInput, source: str) -> TurnRecor
     return record
 
 
+def _turn_usage(attempt: AttemptState, session: SessionLog, record: TurnRecord, result: TurnResult) -> Usage:
+    spending, session.spending = session.spending, []
+    if isinstance(result.usage, Usage):
+        model = result.model or session.ctx.model
+        spending = [(attempt.stage.services.prices.priced(result.usage, model), model)]
+    if models := sorted({str(model) for _, model in spending if model}):
+        record["model"] = ", ".join(models)
+    usage = total_usage([part for part, _ in spending])
+    record["usage"] = cast(UsageRecord, dict(usage.__dict__))
+    return usage
+
+
 def _keep(attempt: AttemptState, session: SessionLog, record: TurnRecord, result: TurnResult) -> TurnLog:
-    events: tuple[Event, ...] = tuple(session.emitted)
-    session.emitted = []
+    events, session.emitted = session.emitted, []
     first = len(attempt.events)
-    attempt.events.extend(map(save_event, events))
+    attempt.events += saved_events(events)
     record["events"] = [first, len(attempt.events)]
     calls, orphan = session.call_log.add_turn(events, first)
     if result.incomplete is not None:
@@ -229,17 +242,13 @@ def _keep(attempt: AttemptState, session: SessionLog, record: TurnRecord, result
         record["incomplete"] = f"the result of call {orphan!r} has no call before it"
     if result.data is not None:
         record["data"] = saveable_or_note(result.data)
-    if result.model:
-        record["model"] = str(result.model)
-    usage = cast(Usage | None, result.usage)
-    if usage is not None:
-        usage = attempt.stage.services.prices.priced(usage, result.model or session.ctx.model)
-        record["usage"] = cast(UsageRecord, dict(usage.__dict__))
+    usage = _turn_usage(attempt, session, record, result) if result.usage or session.spending else None
     if session.span_id:
         record["span_id"], session.span_id = session.span_id, None
     if result.status == "waiting":
-        session.requests.update((event.id, event) for event in events if event.type == "input.requested")
-    else:
+        asked = (pair for pair in enumerate(events, first) if pair[1]["type"] == "input.requested")
+        session.requests.update((event["id"], (index, event)) for index, event in asked)
+    elif session.requests:
         session.requests.clear()
     turn = TurnLog(session.agent, record, events, calls, result.data, usage)
     attempt.turns.append(record)

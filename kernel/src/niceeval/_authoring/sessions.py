@@ -3,7 +3,7 @@
 import os
 from collections.abc import Coroutine, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 from niceeval._authoring.agent_context import SessionContext
 from niceeval._authoring.evidence import Evidence
@@ -14,8 +14,8 @@ from niceeval._authoring.state import AttemptState
 from niceeval._hooks.agents import Agent, File, InputResponse, TurnInput
 from niceeval._matching.calls import UNSET, EventMatch
 from niceeval._model.calls import ToolCall
-from niceeval._model.events import Event, InputRequested
-from niceeval._model.match import Match, PartialText, Result, decided
+from niceeval._model.events import Event, InputRequested, event_model
+from niceeval._model.match import Match, PartialText
 from niceeval._model.saveable import detached
 from niceeval._model.usage import Usage, total_usage
 
@@ -29,8 +29,8 @@ class Turn(Scope):
     __slots__ = ("_log",)
 
     def __init__(self, attempt: AttemptState, log: TurnLog, session: "Session") -> None:
-        super().__init__(attempt, "turn", Evidence((log,), session._evidence.everyone))
-        self._log = log
+        self._attempt, self._kind, self._log = attempt, "turn", log
+        self._evidence = Evidence((log,), session._evidence.everyone)
 
     @property
     def message(self) -> str:
@@ -47,12 +47,13 @@ class Turn(Scope):
 
     @property
     def events(self) -> list[Event]:
-        return list(self._log.events)
+        return list(map(event_model, self._log.events))
 
     @property
     def tool_calls(self) -> list[ToolCall]:
         """The calls made in this turn, and earlier ones whose result came in it."""
-        return self._evidence.calls()
+        calls = self._evidence.calls()
+        return [call._replace(input=detached(call.input), output=detached(call.output)) for call in calls]
 
     @property
     def usage(self) -> Usage:
@@ -88,7 +89,7 @@ class Session(Scope):
 
     @property
     def events(self) -> list[Event]:
-        return [event for turn in self._evidence.turns() for event in turn.events]
+        return [event_model(event) for turn in self._evidence.turns() for event in turn.events]
 
     @property
     def usage(self) -> Usage:
@@ -113,25 +114,15 @@ class Session(Scope):
         match = EventMatch(
             "input.requested", {name: value for name, value in given.items() if value is not None}
         )
-        pending = list(self._log.requests.values())
-        results = [match.evaluate(request) for request in pending]
-        fitting = [request for request, r in zip(pending, results, strict=True) if r.outcome == "matched"]
-        result = next(
-            (r for r in results if r.outcome not in ("matched", "mismatched")),
-            decided(len(fitting) == 1, f"{len(fitting)} of {len(pending)} pending requests fit; expected 1"),
-        )
-        if self._log.busy:
-            result = Result("unavailable", "a send is still in flight. Await it first.")
-        index = {id(event): i for i, event in self._evidence.events()}
-        seen = {"looked_at": [index[id(r)] for r in pending], "hits": [index[id(r)] for r in fitting]}
-        assertion = self._register(
-            "require_input_request", {"match": match.__saveable__()}, result, seen
-        )._assertion
+        pending = {index: event_model(event) for index, event in self._log.requests.values()}
+        gap = "a send is still in flight. Await it first." if self._log.busy else None
+        config = {"match": match.__saveable__()}
+        assertion = self._count("require_input_request", config, pending, match, 1, 1, gap, 0)._assertion
         assertion["gate"] = True
         if assertion["outcome"] != "matched" or self._attempt.stopped:
             assertion["stopped"] = True
             self._attempt.stop()
-        return fitting[0]
+        return cast(InputRequested, pending[assertion["subject"]["hits"][0]])
 
     def respond(
         self,

@@ -46,18 +46,6 @@ class Recording(Protocol):
 
 
 class AttemptState:
-    # Defaults for what most attempts never touch.
-    stopped = False
-    interrupted = False
-    skipped: str | None = None
-    asserted: tuple[Any, ...] | None = None
-    """The line and operands of the last plain `assert`."""
-    unusable: str | None = None
-    """Why no further attempt of this arm can succeed."""
-    notice: str | None = None
-    workspace: "Workspace | None" = None
-    recording: Recording | None = None
-    trace_id: str | None = None
     _output_size = 0
     _flags: dict[str, Any] | None = None
 
@@ -67,6 +55,17 @@ class AttemptState:
         self.stage, self.eval_id, self.index, self.source, self.scored = stage, eval_id, index, source, scored
         self.files = stage.services.files
         self.clock = Clock(timeout)
+        self.stopped = self.interrupted = False
+        self.skipped: str | None = None
+        self.asserted: tuple[Any, ...] | None = None
+        """The line and operands of the last plain `assert`."""
+        self.unusable: str | None = None
+        """Why no further attempt of this arm can succeed."""
+        self.notice: str | None = None
+        """Why a judge cannot work, which makes the arm unusable only if verdicts depend on it."""
+        self.workspace: Workspace | None = None
+        self.recording: Recording | None = None
+        self.trace_id: str | None = None
         self.assertions: list[AssertionRecord] = []
         self.turns: list[TurnRecord] = []
         self.events: list[dict[str, Json]] = []
@@ -104,30 +103,38 @@ class AttemptState:
         return self.stage.judge
 
     def here(self) -> str:
-        return self.files.caller(self.source)
+        return self.files.caller(self.source, 1)
 
     def register(
-        self, rule: Rule, subject: Json, result: Result, *, measures: bool = False, vet: bool = True
+        self,
+        rule: Rule,
+        subject: Json,
+        result: Result,
+        *,
+        measures: bool = False,
+        vet: bool = True,
+        skip: int = 0,
     ) -> AssertionRecord:
         """Adds one assertion. After a stop it is made, but not kept."""
-        if vet and self.recording and (doubt := self.recording.doubt(rule, subject, result)):
+        if self.recording and vet and (doubt := self.recording.doubt(rule, subject, result)):
             result = Result("errored", doubt)
+        outcome, reason, value, evidence, _ = result
         assertion: AssertionRecord = {
             "key": None,
             "label": None,
             "rule": rule,
             "subject": subject,
-            "outcome": result.outcome,
-            "value": result.value,
-            "reason": result.reason,
+            "outcome": outcome,
+            "value": value,
+            "reason": reason,
             "points": None,
-            "source": self.files.caller(self.source),
+            "source": self.files.caller(self.source, skip),
             "gate": not (measures or self.scored),
         }
         if measures:
             assertion["measures"] = True
-        if result.evidence:
-            assertion["evidence"] = result.evidence
+        if evidence:
+            assertion["evidence"] = evidence
         if group := current_group.get():
             assertion["group"] = list(group)
         if not self.stopped:
@@ -176,7 +183,7 @@ class AttemptState:
 
     def interrupt(self) -> None:
         self.interrupted = True
-        self.clock.scope.cancel()
+        self.clock.expire()
         for task in self.background:
             task.cancel()
 

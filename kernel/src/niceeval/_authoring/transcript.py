@@ -8,15 +8,14 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, ClassVar, TypeVar
 
-from niceeval._authoring.agent_context import SessionContext
+from niceeval._hooks.agents import AgentContext
 from niceeval._model.events import ResultStatus
 from niceeval._model.saveable import saveable_or_note
-from niceeval._model.usage import Usage, total_usage
+from niceeval._model.usage import Usage
 
 T = TypeVar("T")
 
 _current: ContextVar["Transcript | None"] = ContextVar("niceeval_transcript", default=None)
-_NOTHING_SPENT = Usage(input_tokens=0, output_tokens=0, cost_usd=0)
 _STRAY = (
     "an agent or a tool ran in a thread that cannot be traced to an attempt. "
     "Start threads with asyncio.to_thread or contextvars.copy_context().run"
@@ -42,10 +41,11 @@ class Transcript:
     """Names the agent whose code is running, so that a run nested in it knows its caller."""
     _in_turn: ClassVar[dict["Transcript", int]] = {}
 
-    def __init__(self, ctx: SessionContext, main: str) -> None:
+    def __init__(self, ctx: AgentContext, main: str) -> None:
         self.main = main
         self.incomplete: str | None = None
-        self.spending: list[tuple[str | None, Usage]] = []
+        self.requests = 0
+        """How many the turn has made to a model."""
         self._ctx = ctx
         self._open: dict[str, Call] = {}
         self._kept: dict[object, Any] = {}
@@ -66,7 +66,7 @@ class Transcript:
 
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
-        self.incomplete = None
+        self.incomplete, self.requests = None, 0
         token, acting = _current.set(self), self.acting.set(None)
         self._in_turn[self] = threading.get_ident()
         try:
@@ -159,21 +159,12 @@ class Transcript:
         """One request, whose `input` includes its cached tokens. No tokens at all means unknown."""
         usage = Usage()
         if input or output:
-            counted = Usage(
+            usage = Usage(
                 input_tokens=max(input - cache_read - cache_write, 0),
                 cache_read_tokens=cache_read,
                 cache_write_tokens=cache_write,
                 output_tokens=output,
             )
-            usage = self._ctx._attempt.stage.services.prices.priced(counted, model)
-        self.spending.append((model, usage))
-
-    def take_usage(self) -> tuple[Usage, str | None]:
-        """What was spent since the last call, and on which model."""
-        spending, self.spending = self.spending, []
-        if not spending:
-            return _NOTHING_SPENT, None
-        models = {model for model, _ in spending}
-        # Neither placeholder has a price. Without one, the experiment's model would price the turn.
-        model = "(several)" if len(models) > 1 else models.pop() or "(unknown)"
-        return total_usage([usage for _, usage in spending]), model
+        # The placeholder has no price. Without it, the experiment's model would price the request.
+        self._ctx.report_usage(usage, model or "(unknown)")
+        self.requests += 1

@@ -21,6 +21,12 @@ class File(NamedTuple):
     content: bytes
     media_type: str
 
+    def as_text(self) -> str | None:
+        """A text attachment under its name, which every model can read. `None` for any other."""
+        if self.media_type.startswith("text/") or self.media_type == "application/json":
+            return f"{self.name}:\n{self.content.decode(errors='replace')}"
+        return None
+
 
 class InputResponse(NamedTuple):
     """A person's answer to one request."""
@@ -98,6 +104,9 @@ class AgentContext(Protocol):
 
     def emit(self, *events: EventLike) -> None:
         """Reports events as they happen, so that a timeout keeps them. They precede those returned."""
+
+    def report_usage(self, usage: Usage, model: str | None = None) -> None:
+        """Adds one request's usage, which a timeout keeps. A `usage` in the result replaces their sum."""
 
     def add_secret(self, name: str, value: str) -> None:
         """Has a value redacted from this attempt's record."""

@@ -23,6 +23,7 @@ _BUILT_IN = {
 # The first-party plugin that provides each name, for the hint to install it.
 _PROVIDED_BY = {
     **{name: name for name in ("junit", "docker", "e2b", "modal", "autoevals", "dask", "otel", "view")},
+    **{name: name for name in ("openai-agents", "langgraph", "pydantic-ai")},
     **dict.fromkeys(("claude-code", "codex", "bub"), "coding-agents"),
 }
 

@@ -1,6 +1,7 @@
 """`includes` and `excludes`."""
 
 import copy
+import functools
 import re
 from typing import Any
 
@@ -28,14 +29,14 @@ class _Membership(Match):
             super().__init__(name, item=item, ignore_case=True)
         else:
             super().__init__(name, item=item)
-        self._item: Any = item
         self._ignore_case = ignore_case
+        self._item = self._fold(item)
         self._wanted = name == "includes"
 
     def evaluate(self, subject: Any) -> Result:
-        item = self._fold(self._item)
+        item = self._item
         if isinstance(subject, str) and isinstance(item, str):
-            found = item in self._fold(subject)
+            found = item in (subject.casefold() if self._ignore_case else subject)
         elif isinstance(subject, bytes) and isinstance(item, bytes):
             found = item in subject
         elif isinstance(subject, list | set | frozenset) or type(subject) is tuple:
@@ -52,11 +53,14 @@ class _Membership(Match):
         return value.casefold() if self._ignore_case and isinstance(value, str) else value
 
 
+_of_text = functools.lru_cache(maxsize=256)(_Membership)
+
+
 def includes(item: object, *, ignore_case: bool = False) -> Match:
     """Text that holds this text, or a list that holds this item."""
-    return _Membership("includes", item, ignore_case)
+    return (_of_text if type(item) is str else _Membership)("includes", item, ignore_case)
 
 
 def excludes(item: object, *, ignore_case: bool = False) -> Match:
     """Text or a list without it. Any other subject mismatches."""
-    return _Membership("excludes", item, ignore_case)
+    return (_of_text if type(item) is str else _Membership)("excludes", item, ignore_case)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from niceeval._model.calls import ToolCall
-from niceeval._model.events import Event
+from niceeval._model.events import EventData
 from niceeval._model.saveable import Json
 
 
@@ -42,7 +42,9 @@ class Behaviour(NamedTuple):
         }
 
 
-def summarise(events: Iterable[Event], calls: Iterable[ToolCall], turns: int, complete: bool) -> Behaviour:
+def summarise(
+    events: Iterable[EventData], calls: Iterable[ToolCall], turns: int, complete: bool
+) -> Behaviour:
     if not complete:
         return Behaviour(False, turns)
     tools = [call for call in calls if not call.subagent]
@@ -58,7 +60,7 @@ def summarise(events: Iterable[Event], calls: Iterable[ToolCall], turns: int, co
         _targets(tools, ("file_read",)),
         _targets([call for call in tools if call.status == "completed"], ("file_write", "file_edit")),
         _targets(tools, ("web_fetch",)),
-        [event.message for event in events if event.type == "error"],
+        [event["message"] for event in events if event["type"] == "error"],
     )
 
 
@@ -89,21 +91,30 @@ def _named_in(given: Any) -> list[str]:
     return [given] if isinstance(given, str) else []
 
 
-def appearances(events: Iterable[Event], main: str) -> list[str]:
+def author(event: EventData) -> str | None:
+    """Whose event it is; for a handoff, whom it is from. `None` is the main agent."""
+    return event.get("from") or event.get("agent")
+
+
+def is_reply(event: EventData) -> bool:
+    return event["type"] == "message" and event["role"] == "assistant"
+
+
+def appearances(events: Iterable[EventData], main: str) -> list[str]:
     """Agents in order of first appearance. An event that names none is the main agent's."""
     seen: dict[str, None] = {}
     for event in events:
-        if event.type == "handoff":
-            seen.update(dict.fromkeys(filter(None, (event.from_ or event.agent, event.to))))
-        elif event.agent or event.type != "message" or event.role == "assistant":
-            seen[event.agent or main] = None
+        if event["type"] == "handoff":
+            seen.update(dict.fromkeys(filter(None, (author(event), event["to"]))))
+        elif "agent" in event or event["type"] != "message" or is_reply(event):
+            seen[event.get("agent", main)] = None
     return list(seen)
 
 
-def derived_facts(events: Sequence[Event], calls: Iterable[ToolCall], main: str) -> dict[str, Json]:
+def derived_facts(events: Sequence[EventData], calls: Iterable[ToolCall], main: str) -> dict[str, Json]:
     return {
         "agents": appearances(events, main),
-        "handoffs": [{"from": e.from_ or e.agent, "to": e.to} for e in events if e.type == "handoff"],
+        "handoffs": [{"from": author(e), "to": e["to"]} for e in events if e["type"] == "handoff"],
         "calls": [
             {
                 "name": call.name,

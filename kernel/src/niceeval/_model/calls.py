@@ -1,10 +1,11 @@
 """Pairs tool and subagent calls with their results."""
 
+import functools
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
-from niceeval._model.events import Event
+from niceeval._model.events import EventData
 
 CallStatus: TypeAlias = Literal["completed", "failed", "rejected", "pending"]
 
@@ -28,16 +29,27 @@ class ToolCall(NamedTuple):
     name: str
     canonical: str
     input: Any
-    output: Any
-    status: CallStatus
     agent: str | None
     subagent: bool
     event: int
+    status: CallStatus = "pending"
+    output: Any = None
     result_event: int | None = None
     exit_code: int | None = None
 
     def __saveable__(self) -> dict[str, Any]:
         return self._asdict()
+
+
+_call: Callable[[tuple[Any, ...]], ToolCall] = functools.partial(tuple.__new__, ToolCall)
+_RESULT = ToolCall._fields.index("status")
+# For each event that concerns a call: whether it is a subagent's, and whether it opens the call.
+_ROLES = {
+    "action.called": (False, True),
+    "action.result": (False, False),
+    "subagent.called": (True, True),
+    "subagent.completed": (True, False),
+}
 
 
 class CallLog:
@@ -49,49 +61,37 @@ class CallLog:
         self.calls: list[ToolCall] = []
         self._open: dict[tuple[bool, str], deque[int]] = {}
 
-    def add_turn(self, events: Iterable[Event], first_event: int) -> tuple[list[ToolCall], str | None]:
+    def add_turn(self, events: Iterable[EventData], first_event: int) -> tuple[list[ToolCall], str | None]:
         """Returns the calls made or settled in this turn, and the id of a result that has no call."""
         calls, opened = self.calls, self._open
         start = len(calls)
         settled: list[int] = []
         orphan = None
         for index, event in enumerate(events, first_event):
-            if event.type == "action.called" or event.type == "subagent.called":
-                subagent = event.type == "subagent.called"
-                waiting = opened.get((subagent, event.call_id))
+            if event["type"] not in _ROLES:
+                continue
+            subagent, opens = _ROLES[event["type"]]
+            id = event["call_id"]
+            waiting = opened.get((subagent, id))
+            if opens:
                 # An id reused in a later turn starts afresh; the older call stays pending.
                 if not waiting or waiting[-1] < start:
-                    waiting = opened[subagent, event.call_id] = deque()
+                    waiting = opened[subagent, id] = deque()
                 waiting.append(len(calls))
-                name = event.name
-                canonical = event.__dict__.get("canonical") or CANONICAL_NAMES.get(name, name)
+                name, given, agent = event["name"], event.get("input"), event.get("agent")
+                canonical = event.get("canonical") or CANONICAL_NAMES.get(name, name)
                 calls.append(
-                    ToolCall(
-                        event.call_id,
-                        name,
-                        canonical,
-                        event.input,
-                        None,
-                        "pending",
-                        event.agent,
-                        subagent,
-                        index,
-                    )
+                    _call((id, name, canonical, given, agent, subagent, index, "pending", None, None, None))
                 )
-            elif event.type == "action.result" or event.type == "subagent.completed":
-                key = (event.type == "subagent.completed", event.call_id)
-                waiting = opened.get(key)
-                if not waiting:
-                    orphan = event.call_id
-                    continue
+            elif waiting:
                 position = waiting.popleft()
                 if not waiting:
-                    del opened[key]
-                call = calls[position]
-                calls[position] = ToolCall(
-                    *call[:4], event.output, event.status, *call[6:9], index, event.__dict__.get("exit_code")
-                )
+                    del opened[subagent, id]
+                result = event["status"], event.get("output"), index, event.get("exit_code")
+                calls[position] = _call(calls[position][:_RESULT] + result)
                 if position < start:
                     settled.append(position)
+            else:
+                orphan = id
         made = calls[start:]
         return [calls[position] for position in sorted(settled)] + made if settled else made, orphan

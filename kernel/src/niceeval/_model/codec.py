@@ -42,8 +42,9 @@ class SavedAttempt:
 
     __slots__ = ("_record", "body", "row")
 
-    def __init__(self, row: AttemptRow, body: bytes, record: AttemptRecord | None = None) -> None:
-        self.row, self.body, self._record = row, body, record
+    def __init__(self, row: AttemptRow, body: bytes) -> None:
+        self.row, self.body = row, body
+        self._record: AttemptRecord | None = None
 
     @property
     def record(self) -> AttemptRecord:
@@ -64,9 +65,9 @@ def freeze(record: AttemptRecord, redactor: Redactor) -> SavedAttempt:
         redacted = _redact_ours(record, redactor)
         if not body or redacted != record:
             record, body = redacted, encode(redacted)
-    if len(body) < 2 * _LONG_TEXT:
-        return SavedAttempt(row_of(record), body, record)
     row = row_of(record)
+    if len(body) < 2 * _LONG_TEXT:
+        return SavedAttempt(row, body)
     if shared := _take_repeated_texts(record):
         body = encode({**record, "shared": shared})
     return SavedAttempt(row, body) if len(body) <= MAX_BYTES else freeze(_too_large(record), redactor)

@@ -1,14 +1,17 @@
 """The event vocabulary: what an agent said and did."""
 
-from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, get_args
+import functools
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, Literal, Required, TypeAlias, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasChoices, BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticUndefined
+from typing_extensions import TypedDict
 
 from niceeval._model.errors import suggest
 from niceeval._model.options import describe_invalid
-from niceeval._model.saveable import Json, detached, saveable_or_note
+from niceeval._model.saveable import detached, saveable_or_note
 
 ResultStatus: TypeAlias = Literal["completed", "failed", "rejected"]
 
@@ -122,40 +125,70 @@ Event: TypeAlias = (
 EventLike: TypeAlias = Event | Mapping[str, Any]
 
 EVENT_TYPES: dict[str, type[Event]] = {cls.model_fields["type"].default: cls for cls in get_args(Event)}
-_PAYLOAD_OF: dict[object, str] = {
-    name: field
-    for name, cls in EVENT_TYPES.items()
-    for field in ("input", "output")
-    if field in cls.model_fields
-}
+EventData: TypeAlias = dict[str, Any]
+"""An event inside the kernel: its fields as a record spells them, without the empty ones."""
 
 
-def parse_event(raw: object) -> Event:
+class _RichEvent(dict[str, Any]):
+    """An event whose input or output is more than JSON, so that matches and the record need one each."""
+
+    saved: EventData
+
+
+@functools.cache
+def _reader(kind: str) -> tuple[Callable[[Any], EventData], str | None]:
+    """Checks data against an event's model without the cost of making one, and names its free field."""
+    if kind not in EVENT_TYPES:
+        raise ValueError(f"unknown event type {kind!r}. {suggest(kind, EVENT_TYPES)}")
+    fields = EVENT_TYPES[kind].model_fields
+    annotations = {
+        name.removesuffix("_"): Annotated[
+            Required[field.annotation] if field.is_required() else field.annotation,
+            Field(
+                PydanticUndefined if field.default is None else field.default,
+                validation_alias=AliasChoices(*dict.fromkeys([name, str(field.validation_alias)])),
+            ),
+        ]
+        for name, field in fields.items()
+    }
+    data: Any = TypedDict(kind, annotations, total=False)  # type: ignore[operator]
+    data.__pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    free = next((name for name in ("input", "output") if name in fields), None)
+    return TypeAdapter(data).validator.validate_python, free
+
+
+def read_event(raw: object) -> EventData:
     """Validates one event and detaches it from the adapter's data. Raises `ValueError`."""
     if type(raw) is not dict:
         if not isinstance(raw, _Event | Mapping):
             raise ValueError(f"an event is a dict or an event model, not {type(raw).__name__}")
-        raw = dict(raw)
-    kind = raw.get("type")
-    cls = EVENT_TYPES.get(kind) if isinstance(kind, str) else None
-    if cls is None:
-        raise ValueError(f"unknown event type {kind!r}. {suggest(str(kind), EVENT_TYPES)}")
+        raw = dict(raw.__dict__ if isinstance(raw, _Event) else raw)
+    kind = str(raw.get("type"))
+    validate, free = _reader(kind)
     try:
-        event: Event = cls.__pydantic_validator__.validate_python(raw)
+        event = validate(raw)
     except ValidationError as error:
-        raise ValueError(f"{kind}: {describe_invalid(error, cls.model_fields)}") from None
-    if payload := _PAYLOAD_OF.get(kind):
-        fields = event.__dict__
-        fields[payload] = detached(fields[payload])
-    return event
+        raise ValueError(f"{kind}: {describe_invalid(error, EVENT_TYPES[kind].model_fields)}") from None
+    for value in event.values():
+        if value is None:
+            event = {name: value for name, value in event.items() if value is not None}
+            break
+    if "options" in event:
+        event["options"] = saveable_or_note(event["options"])
+    if free not in event or type(given := event[free]) is str:
+        return event
+    event[free] = saved = saveable_or_note(given)
+    if type(given) is type(saved) and saved == given:
+        return event
+    rich = _RichEvent(event, **{free: detached(given)})
+    rich.saved = event
+    return rich
 
 
-def save_event(event: Event) -> dict[str, Json]:
-    """The event as a record holds it: empty fields are left out."""
-    saved = {}
-    for name, value in event.__dict__.items():
-        if value is not None:
-            saved[name] = value if type(value) is str else saveable_or_note(value)
-    if "from_" in saved:
-        saved["from"] = saved.pop("from_")
-    return saved
+def saved_events(events: list[EventData]) -> list[EventData]:
+    return [event.saved if type(event) is _RichEvent else event for event in events]
+
+
+def event_model(event: EventData) -> Event:
+    """The event as evals and matches see it."""
+    return EVENT_TYPES[event["type"]].model_validate(detached(dict(event)))

@@ -28,21 +28,28 @@ _FRESH = r"(?!\[REDACTED:)"
 _ASSIGN = r"""\\?["']?[ \t]{0,4}[:=,][ \t]{0,4}b?\\?["']?"""
 _TOKEN = r"""[^\s"'\\,;)}\]]"""
 _SCHEME = r"(?:bearer|basic|token|digest|negotiate|apikey|key|bot)[ \t]{1,4}"
-_KEY_NAME = r"(?:[\w-]{0,30}[_-])?(?:(?:api|access)?(?:key|token)|secret|password|passwd|sig|signature)"
-# Each row: lower-case text that must be present, the name in the mark, and a pattern that
-# captures what to keep. Every repeat that can fail is bounded, so matching stays linear.
+_KEY_WORDS = ("key", "token", "secret", "password", "passwd", "sig", "signature")
+_URL_KEY = rf"""([?&](?:[\w-]{{0,30}}[_-]|api|access)?(?:{"|".join(_KEY_WORDS)})=){_FRESH}[^\s&#"'\\<>)]+"""
+# Each row: a character (quick to look for) and a lower-case text that must be present, the name in
+# the mark, and a pattern that captures what to keep. Every repeat that can fail is bounded.
 _SHAPES = (
-    ("://", "URL_PASSWORD", rf"""(://[^\s/:@"']{{0,128}}:){_FRESH}[^\s/"']{{1,256}}(?=@)"""),
-    ("://", "URL_PASSWORD", r"(://)[\w-]{20,256}(?=@)"),
-    ("=", "URL_KEY", rf"""([?&]{_KEY_NAME}=){_FRESH}[^\s&#"'\\<>)]+"""),
-    ("auth", "AUTHORIZATION", rf"(authorization{_ASSIGN}{_SCHEME}){_FRESH}{_TOKEN}+"),
-    ("auth", "AUTHORIZATION", rf"(authorization{_ASSIGN}){_FRESH}(?!{_SCHEME}){_TOKEN}{{14,}}"),
-    ("bearer ", "AUTHORIZATION", r"(\bbearer )[\w.~+/=-]{20,}"),
-    ("api-key", "API_KEY", rf"(api-key{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
-    ("auth", "AUTHORIZATION", rf"(auth-token{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
-    ("cookie", "COOKIE", rf"""(cookie{_ASSIGN})[\w.%-]{{1,128}}=[^\r\n"'\\]+"""),
+    (("@", "://"), "URL_PASSWORD", rf"""(://[^\s/:@"']{{0,128}}:){_FRESH}[^\s/"']{{1,256}}(?=@)"""),
+    (("@", "://"), "URL_PASSWORD", r"(://)[\w-]{20,256}(?=@)"),
+    *((("=", f"{word}="), "URL_KEY", _URL_KEY) for word in _KEY_WORDS),
+    (("=", "cookie"), "COOKIE", rf"""(cookie{_ASSIGN})[\w.%-]{{1,128}}=[^\r\n"'\\]+"""),
+    (("z", "authorization"), "AUTHORIZATION", rf"(authorization{_ASSIGN}{_SCHEME}){_FRESH}{_TOKEN}+"),
+    (
+        ("z", "authorization"),
+        "AUTHORIZATION",
+        rf"(authorization{_ASSIGN}){_FRESH}(?!{_SCHEME}){_TOKEN}{{14,}}",
+    ),
+    (("-", "api-key"), "API_KEY", rf"(api-key{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
+    (("-", "auth-token"), "AUTHORIZATION", rf"(auth-token{_ASSIGN}){_FRESH}{_TOKEN}{{8,}}"),
+    ((" ", "bearer "), "AUTHORIZATION", r"(\bbearer )[\w.~+/=-]{20,}"),
 )
-_TRIGGERS = tuple({trigger.encode() for trigger, _, _ in _SHAPES})
+_TRIGGERS: dict[int, set[bytes]] = {}
+for (_character, _word), _, _ in _SHAPES:
+    _TRIGGERS.setdefault(ord(_character), set()).add(_word.encode())
 
 
 @functools.cache
@@ -83,9 +90,13 @@ class Redactor:
 
     def suspects(self, encoded: bytes) -> bool:
         """Whether UTF-8 JSON might hold a secret: much cheaper than walking its data."""
-        return any(map(encoded.__contains__, self._needles)) or any(
-            map(encoded.lower().__contains__, _TRIGGERS)
-        )
+        if self._needles and any(map(encoded.__contains__, self._needles)):
+            return True
+        lowered = encoded.lower()
+        for character, words in _TRIGGERS.items():
+            if character in lowered and any(map(lowered.__contains__, words)):
+                return True
+        return False
 
     def text(self, text: str) -> str:
         if present := [value for value in self._marks if value in text]:
@@ -94,8 +105,8 @@ class Redactor:
             text = re.sub(pattern, lambda found: self._marks.get(found[0], found[0]), text)
         if len(text) >= MIN_LENGTH:
             lowered = text.lower()
-            for trigger, name, pattern in _SHAPES:
-                if trigger in lowered:
+            for (character, word), name, pattern in _SHAPES:
+                if character in lowered and word in lowered:
                     text = _compiled(pattern).sub(rf"\1{MARK}{name}]", text)
         return text
 

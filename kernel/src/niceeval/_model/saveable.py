@@ -48,7 +48,8 @@ def _saveable_mapping(value: Mapping[Any, Any], depth: int) -> Json:
     saved = {}
     for key, item in value.items():
         name = key if type(key) is str else str(to_saveable(key, depth))
-        saved[name] = item if type(item) in _AS_THEY_ARE else to_saveable(item, depth)
+        plain = type(item) in _AS_THEY_ARE or (type(item) is int and abs(item) < _LARGEST_INT)
+        saved[name] = item if plain else to_saveable(item, depth)
     return saved
 
 

@@ -108,7 +108,7 @@ def row_of(record: AttemptRecord) -> AttemptRow:
     errored = verdict == "errored"
     if errored:
         cause = (record["error"] or "")[:300].partition("\n")[0]
-    return AttemptRow(
+    fields = (
         record["experiment"],
         record["eval"],
         record["attempt"],
@@ -128,3 +128,4 @@ def row_of(record: AttemptRecord) -> AttemptRow:
         measurements or None,
         record.get("tags"),
     )
+    return tuple.__new__(AttemptRow, fields)

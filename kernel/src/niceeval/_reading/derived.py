@@ -5,21 +5,16 @@ from collections.abc import Iterable, Sequence
 
 from niceeval._model.behaviour import derived_facts, summarise
 from niceeval._model.calls import CallLog, ToolCall
-from niceeval._model.events import Event, parse_event
 from niceeval._model.records import AttemptRecord, Span
 from niceeval._model.saveable import Json
 from niceeval._reading.agent_time import agent_times
 
 
 class AttemptView:
-    """One saved attempt, with its events parsed and its calls paired."""
+    """One saved attempt, with its calls paired."""
 
     def __init__(self, record: AttemptRecord) -> None:
-        self.record = record
-
-    @functools.cached_property
-    def events(self) -> list[Event]:
-        return [parse_event(event) for event in self.record["events"]]
+        self.record, self.events = record, record["events"]
 
     @functools.cached_property
     def calls(self) -> dict[int, ToolCall]:

@@ -17,6 +17,7 @@ class EvalTally:
         "duration",
         "errored",
         "failed",
+        "finished",
         "id",
         "interrupted",
         "passed",
@@ -35,7 +36,7 @@ class EvalTally:
         self.duration = self.cost = 0.0
         self.priced = 0
         """How many attempts `cost` covers."""
-        self.interrupted = False
+        self.interrupted = self.finished = False
         self.scores: list[float | None] | None = None
         self.telling = row.attempt
         """The attempt that best explains the result."""
@@ -62,13 +63,10 @@ class EvalTally:
         return 0 < self.passed < self.counted
 
     @property
-    def finished(self) -> bool:
-        done = self.passed + self.failed + self.errored + self.skipped
-        return done >= self.arm["runs"] or (self.arm["early_exit"] and self.passed > 0)
-
-    @property
     def verdict(self) -> Verdict | None:
         """`None` while the attempts still missing could change it."""
+        if self.finished and not self.failed and not self.errored:
+            return "passed" if self.passed else "skipped"
         passed, counted = self.passed, self.counted
         missing = 0 if self.finished else self.arm["runs"] - counted - self.skipped
         if self.arm["early_exit"]:
@@ -122,6 +120,8 @@ class ArmTally:
         else:
             tally.skipped += 1
             weight = 1
+        done = tally.passed + tally.failed + tally.errored + tally.skipped
+        tally.finished = done >= self.info["runs"] or (self.info["early_exit"] and tally.passed > 0)
         if row.warnings or row.undecided:
             self.warnings += row.warnings
             self.undecided += row.undecided

@@ -21,19 +21,19 @@ _CLEAN_UP_SECONDS = 120
 
 
 async def run_attempt(attempt: AttemptState, found: Eval) -> None:
-    clock, timers = attempt.clock, attempt.stage.services.timers
-    timers.arm_soon(clock)
     token = current_attempt.set(attempt)
+    attempt.clock.start(attempt.stage.services.timers)
     try:
-        with clock.scope:
+        try:
             await _run_eval(attempt, found)
             unstarted = attempt.never_awaited()
-            if unstarted or attempt.sending:
+            if (unstarted or attempt.sending) and not attempt.clock.cancels:
                 await _let_sends_finish(attempt)
+        finally:
+            late = attempt.clock.stop()
         if attempt.interrupted:
             attempt.note("interrupted", "the run was interrupted")
-        # Code that blocks the event loop cannot be cancelled, but it can be late.
-        elif clock.scope.cancelled_caught or clock.remaining < 0:
+        elif late:
             _note_timeout(attempt)
         if unstarted:
             _blame_never_awaited(attempt)
@@ -43,7 +43,6 @@ async def run_attempt(attempt: AttemptState, found: Eval) -> None:
         if attempt.sending or attempt.background or attempt.prepared or attempt.workspace:
             await _wind_down(attempt)
     finally:
-        timers.waiting.discard(clock)
         current_attempt.reset(token)
 
 
@@ -72,7 +71,7 @@ def _note_exception(attempt: AttemptState, error: BaseException) -> None:
     if isinstance(error, Stop) or attempt.stopped:
         return
     if isinstance(error, asyncio.CancelledError):
-        if not attempt.clock.scope.cancel_called:
+        if not attempt.clock.cancels:
             attempt.add_error(error, "exception")
         elif not attempt.interrupted:
             _note_timeout(attempt, attempt.files.describe(error, "timeout")["source"])
@@ -93,10 +92,14 @@ def _note_timeout(attempt: AttemptState, source: str | None = None) -> None:
 
 async def _let_sends_finish(attempt: AttemptState) -> None:
     """Sends in the eval's own tasks are paid for, so they finish even after a stop."""
-    # A task that was made on the eval's last line has not had its turn yet.
-    await asyncio.sleep(0)
-    while attempt.sending:
-        await asyncio.sleep(0.002)
+    try:
+        # A task that was made on the eval's last line has not had its turn yet.
+        await asyncio.sleep(0)
+        while attempt.sending:
+            await asyncio.sleep(0.002)
+    except asyncio.CancelledError:
+        if not attempt.clock.cancels:
+            raise
 
 
 def _blame_never_awaited(attempt: AttemptState) -> None:

@@ -31,9 +31,8 @@ class Project:
         self._adapter_errors: list[str] = []
         if (root / ".env").is_file():
             self._load_dotenv()
-        self.config = Config()
-        if (root / CONFIG).is_file():
-            self.config = self._declared(CONFIG, "niceeval_config", Config, "config")
+        has_config = (root / CONFIG).is_file()
+        self.config = self._declared(CONFIG, "niceeval_config", Config, "config") if has_config else Config()
         with self.blaming(CONFIG):
             self.registry = Registry(self.config.plugins, self.config.disabled_plugins)
             activate(self.registry)

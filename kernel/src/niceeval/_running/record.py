@@ -1,7 +1,7 @@
 """Builds an attempt's record."""
 
-import hashlib
 import time
+import zlib
 from collections.abc import Sequence
 from typing import cast
 
@@ -18,7 +18,7 @@ from niceeval._running.plan import Arm
 def case_hash(saved_case: object) -> str:
     """Reordering a dataset's columns does not change it."""
     ordered = sorted(saved_case.items()) if type(saved_case) is dict else saved_case
-    return hashlib.blake2b(encode(ordered), digest_size=8).hexdigest()
+    return f"{zlib.crc32(encode(ordered)):08x}"
 
 
 def _usage(parts: Sequence[Usage | None]) -> UsageRecord | None:

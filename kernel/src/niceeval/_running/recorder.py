@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from niceeval._hooks.protocols import Store
@@ -55,10 +55,9 @@ class Recorder:
 
     def start(self, quiet: bool) -> None:
         self.run.quiet = quiet
-        self._tell("run_started", self.run)
+        self._tell("run_started")
         if self._info["resumed_from"]:
-            for attempt in self.run.attempts():
-                self._report(attempt)
+            self._report(self.run.attempts())
 
     def add(self, attempt: SavedAttempt) -> bool:
         """Returns whether it wrote, which is a good moment to let other tasks run."""
@@ -75,8 +74,7 @@ class Recorder:
     def flush(self) -> None:
         batch, self._pending = self._pending, []
         if batch and self._write(lambda: self._save(batch)):
-            for attempt in batch:
-                self._report(attempt)
+            self._report(batch)
 
     def _save(self, batch: list[SavedAttempt]) -> None:
         for attempt in batch:
@@ -118,20 +116,28 @@ class Recorder:
     def add_problem(self, message: str) -> None:
         self.problems.append(self._project.services.redactor.text(message))
 
-    def _report(self, attempt: SavedAttempt) -> None:
-        result = self.tally.add(attempt.row)
-        self._tell("attempt_finished", attempt)
-        if result.finished:
-            self._tell("eval_finished", result)
+    def _report(self, attempts: Iterable[SavedAttempt]) -> None:
+        for attempt in attempts:
+            result = self.tally.add(attempt.row)
+            for reporter in self._reporters:
+                try:
+                    reporter.attempt_finished(attempt)
+                    if result.finished:
+                        reporter.eval_finished(result)
+                except Exception as error:
+                    self._drop(reporter, error)
 
-    def _tell(self, method: str, news: object) -> None:
+    def _tell(self, method: str) -> None:
         for reporter in self._reporters:
             try:
-                getattr(reporter, method)(news)
+                getattr(reporter, method)(self.run)
             except Exception as error:
-                self._reporters = [other for other in self._reporters if other is not reporter]
-                why = self._project.files.located(error)
-                self.add_problem(f"The reporter {type(reporter).__name__} could not write: {why}")
+                self._drop(reporter, error)
+
+    def _drop(self, reporter: Reporter, error: Exception) -> None:
+        self._reporters = [other for other in self._reporters if other is not reporter]
+        why = self._project.files.located(error)
+        self.add_problem(f"The reporter {type(reporter).__name__} could not write: {why}")
 
     def finish(self) -> Summary:
         self.flush()
@@ -142,5 +148,5 @@ class Recorder:
         summary["problems"] = list(self.problems)
         self.run.summary, self.run.finished = summary, True
         with self.run:
-            self._tell("run_finished", self.run)
+            self._tell("run_finished")
         return summary

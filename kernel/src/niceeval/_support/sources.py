@@ -26,9 +26,9 @@ class ProjectFiles(dict[str, str | None]):
         self[filename] = relative if inside and "site-packages/" not in relative else None
         return self[filename]
 
-    def caller(self, default: str) -> str:
-        """`path:line` of the nearest frame in the project."""
-        frame: FrameType | None = sys._getframe(2)
+    def caller(self, default: str, skip: int = 0) -> str:
+        """`path:line` of the nearest frame in the project, `skip` or more calls above this one's caller's."""
+        frame: FrameType | None = sys._getframe(2 + skip)
         while frame is not None:
             if path := self[frame.f_code.co_filename]:
                 return f"{path}:{frame.f_lineno}"

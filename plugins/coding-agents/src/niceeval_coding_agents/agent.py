@@ -187,12 +187,14 @@ class CodingAgent(Options, ABC, Generic[S]):
         finally:
             # Also on a timeout, which keeps what happened so far.
             ctx.emit(*stream.events)
+            usage = stream.usage
+            if self.reports_running_totals:
+                usage, state["totals"] = usage_since(state.get("totals", _NOTHING_USED), usage), usage
+            if usage:
+                ctx.report_usage(usage, stream.model or model)
         state["conversation"] = stream.conversation or state.get("conversation", "")
-        usage = stream.usage
-        if self.reports_running_totals:
-            usage, state["totals"] = usage_since(state.get("totals", _NOTHING_USED), usage), usage
         status: Any = ending.status
-        return TurnResult(status=status, usage=usage, incomplete=stream.gap, model=stream.model or model)
+        return TurnResult(status=status, incomplete=stream.gap)
 
     async def _run(
         self, ctx: AgentContext, folder: str, model: str | None, prompt: str, stream: S

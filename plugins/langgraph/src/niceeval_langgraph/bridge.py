@@ -211,7 +211,7 @@ class LangGraphBridge(Bridge):
         self.ask(id, agent, **fields)
 
     def _attachment(self, file: File) -> dict[str, Any]:
-        if text := self.as_text(file):
+        if text := file.as_text():
             return {"type": "text", "text": text}
         block = {"base64": base64.b64encode(file.content).decode(), "mime_type": file.media_type}
         if (kind := file.media_type.partition("/")[0]) in ("image", "audio", "video"):

@@ -104,7 +104,7 @@ class OpenAIAgentsBridge(Bridge):
         return None if isinstance(result.final_output, str) else result.final_output
 
     def _attachment(self, file: File) -> dict[str, str]:
-        if text := self.as_text(file):
+        if text := file.as_text():
             return {"type": "input_text", "text": text}
         url = f"data:{file.media_type};base64,{base64.b64encode(file.content).decode()}"
         if file.media_type.startswith("image/"):

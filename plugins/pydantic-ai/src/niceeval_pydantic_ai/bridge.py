@@ -42,8 +42,7 @@ class PydanticAIBridge(Bridge):
 
     async def start(self, input: TurnInput) -> Any:
         files = [
-            self.as_text(file)
-            or BinaryContent(file.content, media_type=file.media_type, identifier=file.name)
+            file.as_text() or BinaryContent(file.content, media_type=file.media_type, identifier=file.name)
             for file in input.files
         ]
         return await self._run(user_prompt=[input.text, *files] if files else input.text)

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from niceeval._model.events import Event, parse_event
+from niceeval._model.events import Event, event_model, read_event
 
 _Raw = Mapping[str, Any]
 
@@ -104,7 +104,7 @@ def _openai_events(message: _Raw) -> Iterator[_Raw]:
 def from_openai_messages(messages: Iterable[Any], *, since_last_prompt: bool = False) -> list[Event]:
     """Converts every chat message given, or only those after the last user message."""
     return [
-        parse_event(raw)
+        event_model(read_event(raw))
         for message in _chosen(messages, since_last_prompt)
         for raw in _openai_events(message)
     ]
@@ -134,7 +134,7 @@ def _anthropic_events(message: _Raw) -> Iterator[_Raw]:
 def from_anthropic_messages(messages: Iterable[Any], *, since_last_prompt: bool = False) -> list[Event]:
     """Converts every message given, or only those after the last prompt from the user."""
     return [
-        parse_event(raw)
+        event_model(read_event(raw))
         for message in _chosen(messages, since_last_prompt)
         for raw in _anthropic_events(message)
     ]

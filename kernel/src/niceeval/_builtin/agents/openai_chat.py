@@ -15,8 +15,8 @@ _OPENAI = "https://api.openai.com/v1"
 
 
 def _part(file: File) -> dict[str, Any]:
-    if file.media_type.startswith("text/") or file.media_type == "application/json":
-        return {"type": "text", "text": f"{file.name}:\n{file.content.decode(errors='replace')}"}
+    if text := file.as_text():
+        return {"type": "text", "text": text}
     url = f"data:{file.media_type};base64,{base64_of(file)}"
     if file.media_type.startswith("image/"):
         return {"type": "image_url", "image_url": {"url": url}}

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from niceeval._model.records import AttemptRow
 from niceeval._reading.searching import NOTED, URGENCY, mentions
 
 FILE = "record.sqlite"
+_SYNC_SECONDS = 0.1
 # A row's last fields are structured. They share one JSON column, which is NULL if all are None.
 _PLAIN = AttemptRow._fields.index("usage")
 _NO_DETAILS = (None,) * (len(AttemptRow._fields) - _PLAIN)
@@ -23,6 +25,7 @@ _SCHEMA = f"""
     PRAGMA page_size = 16384;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
+    PRAGMA wal_autocheckpoint = 4096;
     BEGIN;
     CREATE TABLE attempt_rows (id INTEGER PRIMARY KEY, {_COLUMNS});
     CREATE UNIQUE INDEX attempt_key ON attempt_rows (eval, experiment, attempt);
@@ -31,6 +34,9 @@ _SCHEMA = f"""
     CREATE INDEX document_key ON documents (key);
     COMMIT;
 """
+# sqlite3 looks for an adapter for each None, bool and bytes, at many times the cost of binding it.
+_NULL = float("nan")
+_QUICK_TO_BIND: dict[object, object] = {None: _NULL, False: 0, True: 1}
 _INSERT_ROW = f"INSERT INTO attempt_rows VALUES (?{', ?' * (_PLAIN + 1)})"
 _TAGS = f"json_extract(CAST(details AS TEXT), '$[{AttemptRow._fields.index('tags') - _PLAIN}]')"
 # Many rows share a list of tags, which is looked into once.
@@ -73,13 +79,27 @@ class _Writer:
         with _failing_as(self._failure):
             self._db = sqlite3.connect(path)
             self._db.executescript(_SCHEMA)
+        self._closing = threading.Event()
+        self._syncer = threading.Thread(target=self._sync, args=(path,), name="niceeval sync", daemon=True)
+        self._syncer.start()
+
+    def _sync(self, path: Path) -> None:
+        """Moves the log onto the disk as the run goes, so that no attempt waits for that."""
+        synced = 0
+        while not self._closing.wait(_SYNC_SECONDS):
+            if synced != self._count:
+                synced = self._count
+                # If it fails, the log still holds everything.
+                with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
+                    db.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
     def add(self, attempts: Sequence[SavedAttempt]) -> None:
         rows, bodies = [], []
         for id, attempt in enumerate(attempts, self._count):
-            details = attempt.row[_PLAIN:]
-            rows.append((id, *attempt.row[:_PLAIN], None if details == _NO_DETAILS else encode(details)))
-            bodies.append((id, attempt.body))
+            plain, details = attempt.row[:_PLAIN], attempt.row[_PLAIN:]
+            packed = _NULL if details == _NO_DETAILS else encode(details)
+            rows.append((id, *map(_QUICK_TO_BIND.get, plain, plain), packed))
+            bodies.append((id, bytearray(attempt.body)))
         with _failing_as(self._failure), self._db:
             self._db.executemany(_INSERT_ROW, rows)
             self._db.executemany("INSERT INTO attempt_bodies VALUES (?, CAST(? AS TEXT))", bodies)
@@ -90,6 +110,8 @@ class _Writer:
             self._db.execute("INSERT INTO documents VALUES (?, ?)", (key, body))
 
     def close(self) -> None:
+        self._closing.set()
+        self._syncer.join()
         # One file that opens on a read-only disk too. With a reader about, the log stays, which is as good.
         with contextlib.suppress(sqlite3.Error):
             self._db.executescript("PRAGMA busy_timeout = 0; PRAGMA journal_mode = DELETE")

@@ -95,6 +95,28 @@ def test_setup_and_teardown_order(project):
     assert notes(project) == "up agent+0 send agent- agent+1 send agent- down".split()
 
 
+def test_teardown_can_leave_a_task_group_that_setup_entered(project):
+    hooks = """
+        import anyio, contextlib
+        stack = contextlib.AsyncExitStack()
+        async def enter():
+            await stack.enter_async_context(anyio.create_task_group())
+    """
+    options = "setup=enter, teardown=stack.aclose"
+    bot = module(hooks) + f"bot = define_agent(lambda input, ctx: 'hi', name='bot', {options})"
+    write_basic(project, bot, experiment(options, hooks)).run("exp", "x", code=0)
+
+
+def test_an_interrupt_during_setup_still_runs_teardown(project):
+    waits = "async def up():\n    note('up')\n    await asyncio.sleep(600)"
+    write_basic(project, x=experiment("setup=up, teardown=lambda: note('down')", waits))
+    with project.start("exp", "x") as process:
+        wait_until(lambda: notes(project))
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=60)
+    assert (process.returncode, notes(project), project.attempts()) == (130, ["up", "down"], [])
+
+
 def test_a_setup_that_raises_errors_every_eval_and_teardown_still_runs(project):
     x = experiment("setup=lambda: 1 / 0, teardown=lambda: note('down')")
     outcome = write_basic(project, agent("note('send')"), x, a=eval_file(), b=eval_file()).run(

@@ -101,7 +101,9 @@ class Handle(PointsHandle):
             return self._stop
         else:
             stop = self._stop = _OrStop(self, assertion.get("minimum"))
-        return stop if attempt.stopped else attempt.must_await(stop, "or_stop()", attempt.here())
+        if not attempt.stopped:
+            attempt.to_await.append((stop, "or_stop()", attempt.here()))
+        return stop
 
     def _minimum(self, method: str, minimum: float | None) -> float:
         if minimum is None or not is_number(minimum) or not 0 <= minimum <= 1:

@@ -45,7 +45,8 @@ class TurnLog:
         self.data, self.usage = data, usage
         self.gap = "a turn did not finish" if record["status"] in ("errored", "cancelled") else None
         withdrawn = "incomplete" in record and f"a turn's events are incomplete: {record['incomplete']}"
-        self.tool_gap = withdrawn or promise_gap(agent, "tool_observability")
+        promised = record["tool_observability"]
+        self.tool_gap = withdrawn or (None if promised else promise_gap(agent, "tool_observability"))
         self.agent_gap = withdrawn or None
 
     @property

@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import hashlib
+import math
 import random
 from collections.abc import Mapping
 from typing import Any, cast
@@ -18,7 +19,7 @@ from niceeval._model.options import describe_invalid
 from niceeval._model.records import TurnRecord, UsageRecord
 from niceeval._model.saveable import Json, detached, saveable_or_note
 from niceeval._model.usage import Usage, total_usage
-from niceeval._support.calling import call_hook, call_in_thread
+from niceeval._support.calling import call_hook
 
 MAX_EVENTS = 1_000_000
 _BLIND_RETRIES = 7
@@ -31,35 +32,22 @@ class BadTurn(NiceEvalError):
     """An agent returned something that is not a turn."""
 
 
-async def send(attempt: AttemptState, session: SessionLog, given: TurnInput, source: str) -> TurnLog:
-    ticket = object()
-    attempt.sending[ticket] = asyncio.current_task(attempt.stage.services.timers.loop)
-    session.busy.append(ticket)
-    try:
-        # Sends to one session take their turns in order.
-        while session.busy[0] is not ticket:
-            await session.line_moved()
-        if attempt.stopped:
-            raise Stop
-        return await _take_turn(attempt, session, given, source)
-    finally:
-        del attempt.sending[ticket]
-        session.busy.remove(ticket)
-        if session.busy:
-            session.move_line()
+async def prepare_agent(attempt: AttemptState, session: SessionLog, *, here: bool = False) -> None:
+    """Runs an agent's `setup` once in an attempt, however many sessions wait for it.
 
-
-async def prepare_agent(attempt: AttemptState, session: SessionLog) -> None:
-    """Runs an agent's `setup` once in an attempt, however many sessions wait for it."""
+    `here` runs it in the calling task, where its teardown can leave what it has entered.
+    """
     agent = session.agent
     if id(agent) not in attempt.prepared:
         setup = agent.setup and attempt.timed("agent setup", call_hook(agent.setup, session.ctx))
-        attempt.prepared[id(agent)] = session, asyncio.create_task(setup) if setup else None
+        attempt.prepared[id(agent)] = session, asyncio.create_task(setup) if setup and not here else None
+        if setup and here:
+            await setup
     if task := attempt.prepared[id(agent)][1]:
         await task
 
 
-async def _take_turn(attempt: AttemptState, session: SessionLog, given: TurnInput, source: str) -> TurnLog:
+async def take_turn(attempt: AttemptState, session: SessionLog, given: TurnInput, source: str) -> TurnLog:
     agent, clock = session.agent, attempt.clock
     watched = None if session.opponent else attempt.workspace
     record = _new_record(session, given, source)
@@ -75,7 +63,12 @@ async def _take_turn(attempt: AttemptState, session: SessionLog, given: TurnInpu
         if attempt.recording:
             returned, duration = attempt.recording.answer(session.index, given, attempt.redactor)
         else:
-            returned = await _call_until_accepted(attempt, session, given, record)
+            while True:
+                try:
+                    returned = await agent.ask(given, session.ctx)
+                    break
+                except NotAccepted as refusal:
+                    await asyncio.sleep(_wait_to_retry(attempt, session, record, refusal))
         result = _read_result(attempt, session, returned)
         record["status"] = result.status
     except (Exception, SystemExit, Stop) as error:
@@ -102,29 +95,19 @@ async def _take_turn(attempt: AttemptState, session: SessionLog, given: TurnInpu
     return turn
 
 
-async def _call_until_accepted(
-    attempt: AttemptState, session: SessionLog, given: TurnInput, record: TurnRecord
-) -> Any:
-    agent = session.agent
-    retries = 0
-    while True:
-        try:
-            if agent.is_async:
-                return await agent.send(given, session.ctx)
-            return await call_in_thread(agent.send, given, session.ctx)
-        except NotAccepted as refusal:
-            backoff = min(0.1 * 2 ** min(retries, 8), 20) * random.uniform(0.5, 1.5)
-            wait = (
-                backoff
-                if refusal.retry_after is None
-                else max(refusal.retry_after * random.uniform(1, 1.2), 0.01)
-            )
-            exhausted = refusal.retry_after is None and retries >= _BLIND_RETRIES
-            if session.emitted or exhausted or wait >= attempt.clock.remaining:
-                refusal.args = (f"{refusal} (gave up after {retries} retries)",)
-                raise
-        retries = record["retries"] = retries + 1
-        await asyncio.sleep(wait)
+def _wait_to_retry(
+    attempt: AttemptState, session: SessionLog, record: TurnRecord, refusal: NotAccepted
+) -> float:
+    retries, asked = record.get("retries", 0), refusal.retry_after
+    if asked is None:
+        wait: float = 0.1 * 2**retries * random.uniform(0.5, 1.5) if retries < _BLIND_RETRIES else math.inf
+    else:
+        wait = max(asked * random.uniform(1, 1.2), 0.01)
+    if session.emitted or wait >= attempt.clock.remaining:
+        refusal.args = (f"{refusal} (gave up after {retries} retries)",)
+        raise refusal
+    record["retries"] = retries + 1
+    return wait
 
 
 def _read_result(attempt: AttemptState, session: SessionLog, returned: Any) -> TurnResult:

@@ -1,5 +1,6 @@
 """Driving an agent: sessions, turns, and answers to its requests."""
 
+import asyncio
 import os
 from collections.abc import Coroutine, Iterable, Mapping
 from pathlib import Path
@@ -9,11 +10,12 @@ from niceeval._authoring.agent_context import SessionContext
 from niceeval._authoring.evidence import Evidence
 from niceeval._authoring.logs import SessionLog, TurnLog
 from niceeval._authoring.scope import Scope
-from niceeval._authoring.sending import send
+from niceeval._authoring.sending import take_turn
 from niceeval._authoring.state import AttemptState
 from niceeval._hooks.agents import Agent, File, InputResponse, TurnInput
 from niceeval._matching.calls import UNSET, EventMatch
 from niceeval._model.calls import ToolCall
+from niceeval._model.errors import Stop
 from niceeval._model.events import Event, InputRequested, event_model
 from niceeval._model.match import Match, PartialText
 from niceeval._model.saveable import detached
@@ -101,9 +103,13 @@ class Session(Scope):
             self._attempt.mistake(
                 f"send takes text, not {type(text).__name__}. Convert it with str or json.dumps."
             )
-        source = self._attempt.here()
+        source = self._attempt.files.caller(self._attempt.source)
         return self._start(
-            TurnInput(str.__str__(text), self._attached(files, source) if files else ()), source
+            TurnInput(
+                text if type(text) is str else str.__str__(text),
+                self._attached(files, source) if files else (),
+            ),
+            source,
         )
 
     def require_input_request(
@@ -167,10 +173,26 @@ class Session(Scope):
 
     def _start(self, given: TurnInput, source: str) -> Coroutine[Any, Any, Turn]:
         turn = self._turn(given, source)
-        return turn if self._attempt.stopped else self._attempt.must_await(turn, "send()", source)
+        if not self._attempt.stopped:
+            self._attempt.to_await.append((turn, "send()", source))
+        return turn
 
     async def _turn(self, given: TurnInput, source: str) -> Turn:
-        return Turn(self._attempt, await send(self._attempt, self._log, given, source), self)
+        attempt, log, ticket = self._attempt, self._log, object()
+        attempt.sending[ticket] = asyncio.current_task(attempt.stage.services.timers.loop)
+        log.busy.append(ticket)
+        try:
+            # Sends to one session take their turns in order.
+            while log.busy[0] is not ticket:
+                await log.line_moved()
+            if attempt.stopped:
+                raise Stop
+            return Turn(attempt, await take_turn(attempt, log, given, source), self)
+        finally:
+            del attempt.sending[ticket]
+            log.busy.remove(ticket)
+            if log.busy:
+                log.move_line()
 
     def _attached(self, files: Attachments, source: str) -> tuple[File, ...]:
         if isinstance(files, Mapping):

@@ -159,10 +159,6 @@ class AttemptState:
         self.stopped = True
         raise Stop
 
-    def must_await(self, awaitable: T, name: str, source: str) -> T:
-        self.to_await.append((awaitable, name, source))
-        return awaitable
-
     def never_awaited(self) -> list[tuple[Any, str, str]]:
         return [entry for entry in self.to_await if _not_started(entry[0])]
 

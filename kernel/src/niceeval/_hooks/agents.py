@@ -1,14 +1,14 @@
 """An agent is one `send(input, ctx)` and a statement of how complete its events are."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypedDict, Unpack, overload
 
 from niceeval._model.events import EventLike, InputRequested
 from niceeval._model.options import Options
 from niceeval._model.usage import Usage
-from niceeval._support.calling import is_async
+from niceeval._support.calling import call_in_thread, is_async
 
 if TYPE_CHECKING:
     import httpx
@@ -129,8 +129,9 @@ class Agent(Options, title="define_agent"):
     sandbox_setup: tuple[Any, ...] = ()
 
     @functools.cached_property
-    def is_async(self) -> bool:
-        return is_async(self.send)
+    def ask(self) -> Callable[..., Awaitable[Any]]:
+        """`send`, in a thread if it is sync."""
+        return self.send if is_async(self.send) else functools.partial(call_in_thread, self.send)
 
 
 class AgentOptions(TypedDict, total=False):

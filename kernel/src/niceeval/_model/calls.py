@@ -1,7 +1,6 @@
 """Pairs tool and subagent calls with their results."""
 
 import functools
-from collections import deque
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, NamedTuple, TypeAlias
 
@@ -59,7 +58,7 @@ class CallLog:
 
     def __init__(self) -> None:
         self.calls: list[ToolCall] = []
-        self._open: dict[tuple[bool, str], deque[int]] = {}
+        self._open: dict[tuple[bool, str], list[int]] = {}
 
     def add_turn(self, events: Iterable[EventData], first_event: int) -> tuple[list[ToolCall], str | None]:
         """Returns the calls made or settled in this turn, and the id of a result that has no call."""
@@ -76,7 +75,7 @@ class CallLog:
             if opens:
                 # An id reused in a later turn starts afresh; the older call stays pending.
                 if not waiting or waiting[-1] < start:
-                    waiting = opened[subagent, id] = deque()
+                    waiting = opened[subagent, id] = []
                 waiting.append(len(calls))
                 name, given, agent = event["name"], event.get("input"), event.get("agent")
                 canonical = event.get("canonical") or CANONICAL_NAMES.get(name, name)
@@ -84,7 +83,7 @@ class CallLog:
                     _call((id, name, canonical, given, agent, subagent, index, "pending", None, None, None))
                 )
             elif waiting:
-                position = waiting.popleft()
+                position = waiting.pop(0)
                 if not waiting:
                     del opened[subagent, id]
                 result = event["status"], event.get("output"), index, event.get("exit_code")

@@ -19,7 +19,12 @@ def format_rate(arm: ArmSummary) -> str:
     if arm["pass_rate"] is None or arm["ci95"] is None:
         return "none"
     low, high = arm["ci95"]
-    return f"{arm['pass_rate']:.1%} (95% CI {low:.1%} to {high:.1%})"
+    return f"{_percent(arm['pass_rate'])} (95% CI {_percent(low)} to {_percent(high)})"
+
+
+def _percent(rate: float) -> str:
+    """Only all and none show as 100% and 0%."""
+    return f"{rate if rate in (0, 1) else min(max(rate, 0.001), 0.999):.1%}"
 
 
 def format_mean(mean: Mean) -> str:

@@ -4,8 +4,6 @@ import asyncio
 import inspect
 from collections.abc import Awaitable
 
-import anyio
-
 from niceeval._authoring.context import EvalContext
 from niceeval._authoring.sending import prepare_agent
 from niceeval._authoring.state import AttemptState, current_attempt
@@ -54,7 +52,7 @@ async def _run_eval(attempt: AttemptState, found: Eval) -> None:
             await attempt.workspace.start()
         if session.agent.setup or session.agent.teardown:
             try:
-                await prepare_agent(attempt, session)
+                await prepare_agent(attempt, session, here=True)
             except AssertionError as failure:
                 return attempt.add_error(failure, "agent")
         fn = found.definition.fn
@@ -151,13 +149,13 @@ async def _wind_down(attempt: AttemptState) -> None:
 async def _clean_up(attempt: AttemptState, phase: str | None, work: Awaitable[None]) -> None:
     # An agent's clean-up gets as long again as its attempt; a sandbox must be stopped however short that is.
     seconds = min(max(attempt.timeout, 5), _CLEAN_UP_SECONDS) if phase else _CLEAN_UP_SECONDS
-    with anyio.move_on_after(seconds, shield=True) as scope:
-        try:
+    limit = asyncio.timeout(seconds)
+    try:
+        async with limit:
             await (attempt.timed(phase, work) if phase else work)
-        except (Exception, SystemExit) as error:
-            attempt.add_error(error, "teardown")
-    if scope.cancelled_caught:
-        attempt.add_error(TimeoutError(f"clean-up took more than {seconds:g} s"), "teardown")
+    except (Exception, SystemExit) as error:
+        late = TimeoutError(f"clean-up took more than {seconds:g} s")
+        attempt.add_error(late if limit.expired() else error, "teardown")
 
 
 def why_unusable(attempt: AttemptState) -> str | None:

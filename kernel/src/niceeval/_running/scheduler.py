@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain, groupby, repeat, zip_longest
+from typing import Any
 
 import anyio
 
@@ -27,13 +28,14 @@ class Scheduler:
         self._done = done
         self._unusable: dict[str, str] = {}
         self._stopping = False
-        self._setting_up = anyio.CancelScope()
+        self._setting_up: asyncio.Task[Any] | None = None
         self.budgets: list[Budget] = []
 
     def stop(self) -> None:
         """Starts nothing more, and ends what is running."""
         self._stopping = True
-        self._setting_up.cancel()
+        if self._setting_up:
+            self._setting_up.cancel()
         self._executor.interrupt()
 
     async def run(self, arms: Sequence[Arm]) -> None:
@@ -65,7 +67,7 @@ class Scheduler:
         finally:
             if live and experiment.teardown:
                 try:
-                    with anyio.fail_after(self._project.config.timeout, shield=True):
+                    async with asyncio.timeout(self._project.config.timeout):
                         await call_hook(experiment.teardown, experiment)
                 except (Exception, SystemExit) as error:
                     why = self._project.files.located(error, f"experiments/{arms[0].experiment_id}.py")
@@ -74,12 +76,19 @@ class Scheduler:
     async def _set_up(self, arms: list[Arm]) -> None:
         experiment = arms[0].experiment
         assert experiment.setup
-        with anyio.CancelScope() as self._setting_up:
-            try:
-                await call_hook(experiment.setup, experiment)
-            except (Exception, SystemExit) as error:
-                why = self._project.files.located(error, f"experiments/{arms[0].experiment_id}.py")
-                self._unusable.update((arm.id, f"the experiment's setup raised: {why}") for arm in arms)
+        # No cancel scope or task of its own: teardown may have to leave what setup has entered.
+        task = self._setting_up = asyncio.current_task()
+        try:
+            await call_hook(experiment.setup, experiment)
+        except (Exception, SystemExit) as error:
+            why = self._project.files.located(error, f"experiments/{arms[0].experiment_id}.py")
+            self._unusable.update((arm.id, f"the experiment's setup raised: {why}") for arm in arms)
+        except asyncio.CancelledError:
+            if not self._stopping or task is None:
+                raise
+            task.uncancel()
+        finally:
+            self._setting_up = None
 
     def _chains(self, arms: list[Arm]) -> Iterator[Sequence[Job]]:
         """Each chain's jobs run one after another, until one passes. Arms take turns, eval by eval."""

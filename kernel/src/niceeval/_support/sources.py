@@ -5,7 +5,7 @@ import re
 import sys
 import traceback
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 
 from niceeval._model.errors import NiceEvalError
 from niceeval._model.records import ErrorKind, ErrorRecord
@@ -19,6 +19,7 @@ class ProjectFiles(dict[str, str | None]):
     def __init__(self, root: Path) -> None:
         self.root = root
         self._prefix = os.path.join(root, "")
+        self._callers: dict[tuple[int, int], tuple[str, CodeType]] = {}
 
     def __missing__(self, filename: str) -> str | None:
         inside = filename.startswith(self._prefix) and not filename.startswith(_KERNEL)
@@ -30,9 +31,14 @@ class ProjectFiles(dict[str, str | None]):
         """`path:line` of the nearest frame in the project, `skip` or more calls above this one's caller's."""
         frame: FrameType | None = sys._getframe(2 + skip)
         while frame is not None:
-            if path := self[frame.f_code.co_filename]:
-                return f"{path}:{frame.f_lineno}"
-            frame = frame.f_back
+            code = frame.f_code
+            # Working a line out is slow. Holding the code keeps its id from being reused.
+            if known := self._callers.get((id(code), frame.f_lasti)):
+                return known[0]
+            if path := self[code.co_filename]:
+                self._callers[id(code), frame.f_lasti] = f"{path}:{frame.f_lineno}", code
+            else:
+                frame = frame.f_back
         return default
 
     def describe(self, error: BaseException, kind: ErrorKind, default: str | None = None) -> ErrorRecord:

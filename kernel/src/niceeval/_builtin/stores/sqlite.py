@@ -86,12 +86,13 @@ class _Writer:
     def _sync(self, path: Path) -> None:
         """Moves the log onto the disk as the run goes, so that no attempt waits for that."""
         synced = 0
-        while not self._closing.wait(_SYNC_SECONDS):
-            if synced != self._count:
-                synced = self._count
-                # If it fails, the log still holds everything.
-                with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
-                    db.execute("PRAGMA wal_checkpoint(PASSIVE)")
+        # If it fails, the log still holds everything.
+        with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
+            while not self._closing.wait(_SYNC_SECONDS):
+                # A pass that no commit overlaps lets the log start over, which keeps it small.
+                while synced != self._count and not self._closing.is_set():
+                    synced = self._count
+                    db.execute("PRAGMA wal_checkpoint(PASSIVE)").close()
 
     def add(self, attempts: Sequence[SavedAttempt]) -> None:
         rows, bodies = [], []

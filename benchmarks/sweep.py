@@ -35,7 +35,7 @@ def custom(
     return {
         **overhead_project(1),
         "adapters/bot.py": f"{HEAD}@define_agent({promises})\n{kind} bot(input, ctx):\n    return {agent}",
-        "evals/weather.eval.py": f"{HEAD}@{define}(cases=range({cases}))\nasync def test(t, case):\n    {body}",
+        "evals/weather.eval.py": f"{HEAD}@{define}(cases=range({cases}))\nasync def test(t, c):\n {body}",
     }
 
 
@@ -73,7 +73,8 @@ def events(n: int) -> Work:
 
 
 def json_match_leaves(n: int) -> Work:
-    value = f"eval('{{1: [' * 45 + 'rows' + ']}}' * 45, {{'rows': [{{'a': i, 'b': [i]}} for i in range({n // 2})]}})"
+    rows = f"[{{'a': i, 'b': [i]}} for i in range({n // 2})]"
+    value = "{'k': [" * 45 + rows + "]}" * 45
     return Work(custom(f"{{'data': {value}}}", f"t.check((await t.send('x')).data, json_match({value}))"))
 
 

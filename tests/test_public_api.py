@@ -42,7 +42,7 @@ def test_plugins_import_only_public_names():
 
 def test_a_new_project_type_checks_and_a_misspelt_method_does_not(project):
     project.run("init", code=0)
-    wrong = "from niceeval import EvalContext\n\nasync def helper(t: EvalContext) -> None:\n    t.caled_tool('x')\n"
+    wrong = "from niceeval import EvalContext\ndef helper(t: EvalContext) -> None: t.caled_tool('x')"
     project.write({"evals/wrong.py": wrong})
     command = [sys.executable, "-m", "mypy", "--strict", "--cache-dir", REPO / ".mypy_cache/user", "."]
     done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True, text=True)

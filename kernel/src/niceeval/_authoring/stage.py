@@ -2,7 +2,9 @@
 
 import functools
 import os
+import sys
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from niceeval._authoring.clock import Timers
@@ -17,6 +19,16 @@ if TYPE_CHECKING:
     from niceeval._judging.service import JudgeService
     from niceeval._sandbox.service import SandboxService
     from niceeval._support.http import HttpPool
+
+
+def import_httpx_alone() -> None:
+    """httpx loads its own command line where it can, and with it rich and Pygments."""
+    if "httpx" not in sys.modules:
+        sys.modules["httpx._main"] = None  # type: ignore[assignment]
+        try:
+            import_module("httpx")
+        finally:
+            del sys.modules["httpx._main"]
 
 
 class Services:
@@ -57,6 +69,7 @@ class Services:
 
     @functools.cached_property
     def http(self) -> "HttpPool":
+        import_httpx_alone()
         from niceeval._support.http import HttpPool
 
         return HttpPool()

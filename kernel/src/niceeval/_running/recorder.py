@@ -17,7 +17,8 @@ from niceeval._reading.writing import copy_run, new_record_folder, timestamp, wr
 from niceeval._running.project import Project
 from niceeval._running.tracing import traces_of
 
-# A slower attempt may have been paid for, so it is saved at once. Quicker ones share a commit.
+# A slower attempt may have been paid for, so it is saved at once, unless another has only just been.
+# Whatever waits to share a commit is saved before the event loop sleeps.
 _INSTANT_SECONDS = 0.005
 _BATCH_SECONDS = 0.025
 
@@ -39,7 +40,7 @@ class Recorder:
         self.on_failure: Callable[[], None] = lambda: None
         self._failed = False
         self._pending: list[SavedAttempt] = []
-        self._pending_since = 0.0
+        self._pending_since = self._flushed_at = 0.0
         self._sources: set[str] = set()
         self.tally = Tally(info["arms"])
         self.folder: Path = new_record_folder(project.root)
@@ -66,13 +67,19 @@ class Recorder:
             self._pending_since = now
             asyncio.get_running_loop().call_soon(self.flush)
         self._pending.append(attempt)
-        if attempt.row.duration < _INSTANT_SECONDS and now - self._pending_since < _BATCH_SECONDS:
+        if attempt.row.duration < _INSTANT_SECONDS:
+            can_wait = now - self._pending_since < _BATCH_SECONDS
+        else:
+            can_wait = now - self._flushed_at < _INSTANT_SECONDS
+        if can_wait:
             return False
         self.flush()
         return True
 
     def flush(self) -> None:
         batch, self._pending = self._pending, []
+        if batch:
+            self._flushed_at = time.perf_counter()
         if batch and self._write(lambda: self._save(batch)):
             self._report(batch)
 

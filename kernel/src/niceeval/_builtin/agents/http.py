@@ -19,13 +19,14 @@ _TURN_KEYS = ("events", "data", "status", "usage", "incomplete", "model")
 
 async def post(ctx: AgentContext, url: str, body: Any, headers: Mapping[str, str]) -> "httpx.Response":
     """A response that succeeded. Only a 429 says that the input had no effect."""
+    client = ctx.http
     import httpx
 
     from niceeval._support.http import retry_after
 
     try:
-        response = await ctx.http.post(url, json=body, headers=headers)
-    except httpx.ConnectError as error:
+        response = await client.post(url, json=body, headers=headers)
+    except httpx.TransportError as error:
         raise NiceEvalError(
             f"the connection to {url} failed ({error}). Is the agent's server running?"
         ) from None

@@ -89,8 +89,7 @@ class _Writer:
         # If it fails, the log still holds everything.
         with contextlib.suppress(sqlite3.Error), contextlib.closing(sqlite3.connect(path)) as db:
             while not self._closing.wait(_SYNC_SECONDS):
-                # A pass that no commit overlaps lets the log start over, which keeps it small.
-                while synced != self._count and not self._closing.is_set():
+                if synced != self._count:
                     synced = self._count
                     db.execute("PRAGMA wal_checkpoint(PASSIVE)").close()
 

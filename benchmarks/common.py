@@ -48,14 +48,15 @@ def scratch(files: Mapping[str, str]) -> Iterator[Path]:
 def timed(command: Sequence[object], cwd: Path, env: Mapping[str, str] = {}, status: int = 0) -> Timing:
     """Wall time and peak memory of one process, in a clean environment with bytecode caching on."""
     clean = {"PATH": os.environ["PATH"], "HOME": str(cwd), "LANG": "C.UTF-8", **env}
-    with tempfile.TemporaryFile("w+") as log:
+    with tempfile.TemporaryFile() as log:
         began = time.perf_counter()
         process = subprocess.Popen(list(map(str, command)), cwd=cwd, env=clean, stdout=log, stderr=log)
         _, raw, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(raw)
-        log.seek(0)
-        output = log.read()
+        # Only the tail: a child's peak memory includes what this process holds when it forks.
+        log.seek(max(log.seek(0, os.SEEK_END) - 2**20, 0))
+        output = log.read().decode(errors="replace")
     if process.returncode != status:
         raise SystemExit(f"{command} exited with {process.returncode}:\n{output[-4000:]}")
     return Timing(seconds, usage.ru_maxrss / 1024, output)

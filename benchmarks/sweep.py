@@ -1,6 +1,7 @@
 """Everything else that users call, at one size and at ten times it. Usage: sweep.py [NAME...]
 
-A ratio above 10 means that something grows faster than its input. Start-up is subtracted from it.
+A ratio above 10 means that something grows faster than its input. The time of a tiny input is
+subtracted from both sides of it.
 """
 
 import shlex
@@ -59,9 +60,9 @@ def turns(n: int) -> Work:
     return Work(custom(calls("2"), body, cases=20))
 
 
-def reply_megabytes(n: int) -> Work:
+def reply_kilobytes(n: int) -> Work:
     body = "await t.send('x'); t.check(t.reply, excludes('rain')); t.message_includes('sun')"
-    return Work(custom(f"'A sunny day, see https://host/?a=1\\n' * {n * 10**6 // 35}", body, cases=5))
+    return Work(custom(f"'A sunny day, see https://host/?a=1\\n' * {n * 1000 // 35}", body, cases=5))
 
 
 def events(n: int) -> Work:
@@ -144,7 +145,7 @@ def resume(n: int) -> Work:
 LARGE: dict[Callable[[int], Work], int] = {
     eval_files: 2000,
     turns: 200,
-    reply_megabytes: 10,
+    reply_kilobytes: 10_000,
     events: 100_000,
     json_match_leaves: 100_000,
     **dict.fromkeys([shell_commands, attempts_with_100_secrets, attempts_with_urls, priced_attempts], 10_000),
@@ -165,11 +166,10 @@ def measure(work: Work) -> Timing:
 
 
 if __name__ == "__main__":
-    start = measure(Work(overhead_project(1))).seconds
-    print(f"{'start-up':<38}{start:6.2f} s")
     for make, size in LARGE.items():
         if make.__name__ in sys.argv[1:] or not sys.argv[1:]:
             small, large = measure(make(size // 10)), measure(make(size))
+            start = measure(make(max(size // 5000, 1))).seconds
             growth = (large.seconds - start) / max(small.seconds - start, 0.01)
             print(
                 f"{make.__name__:<28}{size:>8,}  {large.seconds:6.2f} s{large.megabytes:6.0f} MB"

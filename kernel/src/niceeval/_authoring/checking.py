@@ -33,7 +33,7 @@ def check(attempt: AttemptState, subject: object, match: Match) -> Handle:
         except Unsaveable as error:
             saved = {"$unsaveable": type(subject).__name__}
             result = Result("unavailable", f"the subject cannot be saved: {error}")
-    if not isinstance(match, DeferredMatch):
+    if not (match.measures and isinstance(match, DeferredMatch)):
         result = result or evaluate(match, subject)
     elif not result and (gap := _gap_in(subject)):
         result = Result("unavailable", gap)

@@ -1,5 +1,6 @@
 """What a project declares: evals, experiments and its configuration."""
 
+import functools
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from pydantic import Field
 
 from niceeval._model.errors import AuthorError
 from niceeval._model.options import Options
+from niceeval._model.saveable import saveable_or_note
 from niceeval._support.calling import is_async
 from niceeval._support.pricing import Price
 
@@ -29,6 +31,12 @@ class EvalSettings(Options, title="define_eval"):
     key: str | Callable[[Any], object] | None = None
     timeout: Seconds | None = None
     pass_rate: Rate | None = None
+
+    @functools.cached_property
+    def shown(self) -> Any:
+        """What each attempt's record says of its eval."""
+        names = ("pass_rate", "description", "tags", "metadata")
+        return {name: saveable_or_note(value) for name in names if (value := getattr(self, name))}
 
 
 class EvalOptions(TypedDict, total=False):

@@ -72,7 +72,9 @@ class Evidence:
                     return reason
         if not negative:
             return None
-        return self.unknown_agent() if finished else "no turn has finished yet. Await a send first."
+        if not finished:
+            return "no turn has finished yet. Await a send first."
+        return self.agent and self.unknown_agent()
 
     def unknown_agent(self) -> str | None:
         """Guards against a misspelt name, of which every negative would be true."""
@@ -98,7 +100,7 @@ def count_hits(
     open_results = []
     for index, item in items:
         result = evaluate(match, item)
-        if result.outcome == "matched":
+        if result is MATCHED or result.outcome == "matched":
             hits.append(index)
         elif result.outcome != "mismatched":
             open_results.append(result)

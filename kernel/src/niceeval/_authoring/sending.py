@@ -146,7 +146,7 @@ def _as_result(returned: Any) -> TurnResult:
         raise ValueError(f"{got}. Return a str, a TurnResult(events=..., data=...) or a dict of its fields.")
     if result.status not in _STATUSES:
         raise ValueError(f"unknown status {result.status!r}. {suggest(str(result.status), _STATUSES)}")
-    if not isinstance(result.events, list | tuple):
+    if not isinstance(result.events, (list, tuple)):
         raise ValueError(f"events must be a list, not {type(result.events).__name__}")
     return result
 
@@ -202,6 +202,7 @@ def _new_record(session: SessionLog, given: TurnInput, source: str) -> TurnRecor
 
 
 def _turn_usage(attempt: AttemptState, session: SessionLog, record: TurnRecord, result: TurnResult) -> Usage:
+    attempt.has_usage = True
     spending, session.spending = session.spending, []
     if isinstance(result.usage, Usage):
         model = result.model or session.ctx.model

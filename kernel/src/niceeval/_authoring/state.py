@@ -55,7 +55,7 @@ class AttemptState:
         self.stage, self.eval_id, self.index, self.source, self.scored = stage, eval_id, index, source, scored
         self.files = stage.services.files
         self.clock = Clock(timeout)
-        self.stopped = self.interrupted = False
+        self.stopped = self.interrupted = self.has_usage = False
         self.skipped: str | None = None
         self.asserted: tuple[Any, ...] | None = None
         """The line and operands of the last plain `assert`."""
@@ -96,7 +96,8 @@ class AttemptState:
 
     @property
     def redactor(self) -> Redactor:
-        return self.stage.services.redactor.with_secrets(self.secrets)
+        shared = self.stage.services.redactor
+        return shared.with_secrets(self.secrets) if self.secrets else shared
 
     @property
     def judge(self) -> "JudgeService":
@@ -160,7 +161,16 @@ class AttemptState:
         raise Stop
 
     def never_awaited(self) -> list[tuple[Any, str, str]]:
-        return [entry for entry in self.to_await if _not_started(entry[0])]
+        forgotten = []
+        for entry in self.to_await:
+            work = entry[0]
+            if type(work) is not CoroutineType:
+                started = work.awaited
+            else:
+                started = work.cr_suspended or work.cr_running or work.cr_frame is None
+            if not started:
+                forgotten.append(entry)
+        return forgotten
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> "asyncio.Task[T]":
         task = asyncio.create_task(work)
@@ -208,9 +218,3 @@ class AttemptState:
 
     def behaviour(self) -> dict[str, Json]:
         return self.summary().__saveable__()
-
-
-def _not_started(awaitable: Any) -> bool:
-    if type(awaitable) is CoroutineType:
-        return awaitable.cr_frame is not None and not awaitable.cr_suspended and not awaitable.cr_running
-    return not awaitable.awaited

@@ -1,11 +1,14 @@
 """From assertions and errors to an attempt's verdict, score and row."""
 
+from operator import itemgetter
 from typing import Literal, TypeAlias
 
 from niceeval._model.match import UNDECIDED
 from niceeval._model.records import AssertionRecord, AttemptRecord, AttemptRow, ErrorRecord, Verdict
 
 Standing: TypeAlias = Literal["ok", "failed", "warning", "unmet", "undecided"]
+_ALL_MATCHED = frozenset(["matched"])
+_outcome = itemgetter("outcome")
 
 
 def meets(assertion: AssertionRecord, minimum: float | None) -> bool:
@@ -61,9 +64,9 @@ def decide(
     assertions: list[AssertionRecord], errors: list[ErrorRecord], skipped: bool, asserted: bool
 ) -> tuple[Verdict, str | None]:
     """The verdict, and the error to show with it. `asserted` says that a plain `assert` ran."""
-    misses = [assertion for assertion in assertions if assertion["outcome"] != "matched"]
-    if not misses and not errors:
+    if not errors and _ALL_MATCHED.issuperset(map(_outcome, assertions)):
         return "skipped" if skipped else "passed", None
+    misses = [assertion for assertion in assertions if assertion["outcome"] != "matched"]
     undecided = [assertion for assertion in misses if assertion["outcome"] in UNDECIDED]
     for error in errors:
         if error["kind"] == "author":

@@ -46,7 +46,8 @@ class Arm:
         self.experiment_id, self.experiment = experiment_id, experiment
         self.runs = request.runs or experiment.runs
         self.early_exit = request.early_exit or experiment.early_exit
-        self.timeout = request.timeout or experiment.timeout
+        self.timeout, self.pass_rate = request.timeout or experiment.timeout, experiment.pass_rate
+        self.needs_preparing = bool(stage.sandbox or stage.agent.preflight)
         self.selected: Sequence[Eval] = ()
         """Over all shards."""
         self.evals: Sequence[Eval] = ()

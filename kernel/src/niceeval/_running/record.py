@@ -31,11 +31,6 @@ def build_record(attempt: AttemptState, arm: Arm, found: Eval) -> AttemptRecord:
     verdict, error = decide(
         attempt.assertions, attempt.errors, attempt.skipped is not None, bool(attempt.asserted)
     )
-    own: list[Usage | None] = []
-    opponents: list[Usage | None] = []
-    for session in attempt.sessions:
-        for turn in session.turns:
-            (opponents if session.opponent else own).append(turn.usage)
     record: AttemptRecord = {
         "experiment": arm.id,
         "eval": found.id,
@@ -45,8 +40,8 @@ def build_record(attempt: AttemptState, arm: Arm, found: Eval) -> AttemptRecord:
         "error": error,
         "started_at": time.time() - duration,
         "duration": duration,
-        "usage": _usage(own),
-        "opponent_usage": _usage(opponents) if opponents else None,
+        "usage": None,
+        "opponent_usage": None,
         "judge_usage": _usage(attempt.judge_usage) if attempt.judge_usage else None,
         "source": found.source,
         "assertions": attempt.assertions,
@@ -54,6 +49,10 @@ def build_record(attempt: AttemptState, arm: Arm, found: Eval) -> AttemptRecord:
         "events": attempt.events,
         "errors": attempt.errors,
     }
+    if attempt.has_usage:
+        turns = [(session.opponent, turn.usage) for session in attempt.sessions for turn in session.turns]
+        record["usage"] = _usage([usage for opponent, usage in turns if not opponent])
+        record["opponent_usage"] = _usage([usage for opponent, usage in turns if opponent])
     if attempt.scored:
         record["known_points"], known = award_points(attempt.assertions)
         if known and not attempt.errors and attempt.skipped is None and not _stopped_undecided(attempt):
@@ -81,11 +80,7 @@ def _describe_eval(record: AttemptRecord, arm: Arm, found: Eval) -> None:
     if found.case is not NO_CASE:
         record["case"] = saveable_or_note(found.case)
         record["case_hash"] = case_hash(record["case"])
-    if pass_rate := arm.experiment.pass_rate or settings.pass_rate:
-        record["pass_rate"] = pass_rate
-    if settings.description:
-        record["description"] = settings.description
-    if settings.tags:
-        record["tags"] = settings.tags
-    if settings.metadata:
-        record["metadata"] = saveable_or_note(settings.metadata)
+    if shown := settings.shown:
+        record.update(shown)
+    if arm.pass_rate:
+        record["pass_rate"] = arm.pass_rate

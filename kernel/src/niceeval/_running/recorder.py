@@ -91,10 +91,9 @@ class Recorder:
 
     def _save_helpers(self, attempt: SavedAttempt) -> None:
         """An assertion may stand in a file outside evals/, which is saved once it explains a failure."""
-        for assertion in attempt.record["assertions"]:
-            path = assertion["source"].rpartition(":")[0]
-            if path not in self._sources and (self._project.root / path).is_file():
-                self._save_source(path, (self._project.root / path).read_text("utf-8", "replace"))
+        path = (attempt.row.cause or "").partition(":")[0]
+        if path not in self._sources and (self._project.root / path).is_file():
+            self._save_source(path, (self._project.root / path).read_text("utf-8", "replace"))
 
     def _save_source(self, path: str, text: str, write: bool = True) -> None:
         self._sources.add(path)

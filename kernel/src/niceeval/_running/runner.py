@@ -98,8 +98,7 @@ class AttemptRunner:
         """Runs one attempt and returns it redacted. It may be called for many jobs at once."""
         arm, evals = self._arms[job.arm]
         found = evals[job.eval]
-        needs_preparing = arm.stage.sandbox or arm.stage.agent.preflight
-        if needs_preparing and found.error is None and (unusable := await self._prepared(arm)):
+        if arm.needs_preparing and found.error is None and (unusable := await self._prepared(arm)):
             return self.not_run(job, "setup", unusable)._replace(unusable=unusable)
         if self._interrupted:
             return Finished(None)

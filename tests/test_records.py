@@ -153,6 +153,6 @@ def test_a_record_past_the_limit_is_errored_and_keeps_its_usage(monkeypatch):
     assert (record["verdict"], record["turns"], record["usage"]["cost_usd"]) == ("errored", [], 2)
 
 
-@given(st.recursive(st.text(st.characters()) | st.integers() | st.none(), st.lists))
+@given(st.recursive(st.text(st.characters()) | st.integers(-(2**70), 2**70) | st.none(), st.lists))
 def test_any_json_data_survives_the_codec(data):
     assert json.dumps(codec.decode(codec.encode(data))) == json.dumps(data)

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any, cast
 
-from pydantic_core import PydanticSerializationError, from_json, to_json
+import orjson
+from pydantic_core import from_json
 
 from niceeval._model.records import AttemptRecord, AttemptRow
 from niceeval._model.redaction import Redactor
@@ -24,14 +25,15 @@ _NUMBERS = frozenset("usage opponent_usage judge_usage".split())
 
 def encode(data: Json) -> bytes:
     try:
-        return to_json(data)
-    except PydanticSerializationError:
-        # Only the standard library can write a lone surrogate.
+        return orjson.dumps(data)
+    except orjson.JSONEncodeError:
+        # Only the standard library can write a lone surrogate, or an integer past 64 bits.
         return json.dumps(data, separators=(",", ":")).encode()
 
 
 def decode(body: bytes | str) -> Json:
     try:
+        # Not orjson, which would round a long integer.
         return from_json(body)
     except ValueError:
         return json.loads(body)
@@ -58,8 +60,8 @@ class SavedAttempt:
 
 def freeze(record: AttemptRecord, redactor: Redactor) -> SavedAttempt:
     try:
-        body = to_json(record)
-    except PydanticSerializationError:
+        body = orjson.dumps(record)
+    except orjson.JSONEncodeError:
         body = b""
     if not body or redactor.suspects(body):
         redacted = _redact_ours(record, redactor)

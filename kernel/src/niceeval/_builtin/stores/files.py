@@ -64,7 +64,7 @@ class _Writer:
     def add(self, attempts: Sequence[SavedAttempt]) -> None:
         for attempt in attempts:
             self._write(attempt)
-            self._index.write(encode(attempt.row) + b"\n")
+            self._index.write(encode(tuple(attempt.row)) + b"\n")
         self._index.flush()
 
     def _write(self, attempt: SavedAttempt) -> None:

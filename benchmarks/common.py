@@ -55,7 +55,7 @@ def timed(command: Sequence[object], cwd: Path, env: Mapping[str, str] = {}, sta
         seconds = time.perf_counter() - began
         process.returncode = os.waitstatus_to_exitcode(raw)
         # Only the tail: a child's peak memory includes what this process holds when it forks.
-        log.seek(max(log.seek(0, os.SEEK_END) - 2**20, 0))
+        log.seek(max(log.seek(0, os.SEEK_END) - 2**23, 0))
         output = log.read().decode(errors="replace")
     if process.returncode != status:
         raise SystemExit(f"{command} exited with {process.returncode}:\n{output[-4000:]}")

@@ -36,6 +36,7 @@ def test_ids(project):
         print("noise")
     """
     write_basic(project, **{"deep/v1.2": module(several)})
+    (project.root / "evals/deep/loop").symlink_to("..")
     listed = json.loads(project.run("list", "--json", code=0).stdout)
     suffixes = ["", "/other", "/keyed/x", "/keyed/7", "/indexed/0000", "/indexed/0001", "/computed/A"]
     assert [each["id"] for each in listed["evals"]] == [f"deep/v1.2{suffix}" for suffix in suffixes]

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import shutil
 import signal
 from datetime import UTC, datetime
 
@@ -9,7 +10,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness import wait_until
+from harness import REPO, wait_until
 from niceeval import define_eval
 from niceeval._model import codec
 from niceeval._reading import writing
@@ -140,6 +141,22 @@ def test_a_finished_attempt_is_saved_before_a_blocking_one_holds_the_loop(projec
         wait_until(lambda: notes(project))
         process.kill()
     assert list(project.by_eval()) == ["a"]
+
+
+@pytest.mark.parametrize(
+    "record", sorted(REPO.glob("tests/fixtures/format-*/*/")), ids=lambda path: path.name
+)
+def test_a_record_of_each_released_format_opens_whole(project, record):
+    shutil.copytree(record, project.root / ".niceeval" / "old")
+    written = [
+        json.loads(line) for line in (record.parent / "attempts.jsonl").read_text().split("\n") if line
+    ]
+    read = [{key: new[key] for key in old} for old, new in zip(written, project.attempts(), strict=True)]
+    assert read == written
+    assert "2 passed, 1 failed, 1 errored, 1 skipped" in project.run("show", code=0).stdout
+    assert "async def converses" in project.run("show", "old", "all", "--source", code=0).stdout
+    assert "get_weather" in project.run("query", "--sql", "SELECT name FROM tool_calls", code=0).stdout
+    project.run("compare", "old", "old", code=0)
 
 
 def test_a_record_past_the_limit_is_errored_and_keeps_its_usage(monkeypatch):

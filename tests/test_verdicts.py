@@ -74,6 +74,19 @@ RULES = {
         "timed out",
         decorator="define_eval(timeout=0.5)",
     ),
+    "unseen_failure_in_a_task": Rule(
+        """
+        async def forgotten():
+            assert await t.send("hi") is None
+        asyncio.create_task(forgotten())
+        await asyncio.sleep(0)
+        """,
+        "failed",
+        "-",
+    ),
+    "handled_failure_in_a_task": Rule(
+        "async def child(): 1 / 0\nassert await asyncio.gather(child(), return_exceptions=True)", "passed", ""
+    ),
     # Stopping.
     "met_stop_goes_on": Rule("await t.check(1, equals(1)).or_stop()\nt.check(2, equals(2))", "passed", "++"),
     "unmet_stop": Rule("await t.check(1, equals(2)).or_stop()\nt.check(2, equals(2))", "failed", "-"),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from niceeval._authoring.logs import SessionLog
 from niceeval._authoring.state import AttemptState
 from niceeval._model.errors import SetupError
-from niceeval._model.events import EventLike, read_event
+from niceeval._model.events import EventLike
 from niceeval._model.usage import Usage
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class SessionContext:
         return self._attempt.judge
 
     def emit(self, *events: EventLike) -> None:
-        self.session.emitted.extend(map(read_event, events))
+        self._attempt.take_events(self.session, events)
 
     def report_usage(self, usage: Usage, model: str | None = None) -> None:
         model = model or self.model

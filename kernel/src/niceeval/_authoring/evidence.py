@@ -154,4 +154,6 @@ def find_in_order(
             open_results += [result for result in hopeful if result.outcome != "matched"]
     if gap or open_results:
         return _undecided(open_results, gap), best
-    return Result("mismatched", f"only the first {len(best)} of {len(matches)} were found in order"), best
+    return Result(
+        "mismatched", f"no call fits step {len(best) + 1}{' after the earlier ones' * bool(best)}"
+    ), best

@@ -14,14 +14,13 @@ from niceeval._authoring.logs import SessionLog, TurnLog
 from niceeval._authoring.state import AttemptState
 from niceeval._hooks.agents import TurnInput, TurnResult
 from niceeval._model.errors import NiceEvalError, NotAccepted, SetupError, Stop, suggest
-from niceeval._model.events import read_event, saved_events
+from niceeval._model.events import saved_events
 from niceeval._model.options import describe_invalid
 from niceeval._model.records import TurnRecord, UsageRecord
 from niceeval._model.saveable import Json, detached, saveable_or_note
 from niceeval._model.usage import Usage, total_usage
 from niceeval._support.calling import call_hook
 
-MAX_EVENTS = 1_000_000
 _BLIND_RETRIES = 7
 _STATUSES = ("completed", "failed", "waiting")
 _RESULT_FIELDS = [field.name for field in dataclasses.fields(TurnResult)]
@@ -114,11 +113,7 @@ def _read_result(attempt: AttemptState, session: SessionLog, returned: Any) -> T
     """Validates a return value. Its events join those that the agent emitted."""
     try:
         result = _as_result(returned)
-        if len(attempt.events) + len(session.emitted) + len(result.events) > MAX_EVENTS:
-            raise ValueError(
-                f"more than {MAX_EVENTS:,} events in one attempt. Merge streamed pieces into messages"
-            )
-        session.emitted.extend(map(read_event, result.events))
+        attempt.take_events(session, result.events)
         if result.usage is None and result.data is None:
             return result
         usage = None if result.usage is None else Usage.model_validate(result.usage)

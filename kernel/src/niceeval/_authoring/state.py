@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from collections.abc import Awaitable, Coroutine
+from collections.abc import Awaitable, Coroutine, Sequence
 from contextvars import ContextVar
 from types import CoroutineType
 from typing import TYPE_CHECKING, Any, NoReturn, Protocol, TypeVar
@@ -12,6 +12,7 @@ from niceeval._authoring.stage import Stage
 from niceeval._hooks.agents import Agent, TurnInput, TurnResult
 from niceeval._model.behaviour import Behaviour, summarise
 from niceeval._model.errors import AuthorError, Stop
+from niceeval._model.events import read_event
 from niceeval._model.match import Result, Rule
 from niceeval._model.records import AssertionRecord, ErrorKind, ErrorRecord, Phase, TurnRecord
 from niceeval._model.redaction import Redactor
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from niceeval._sandbox.service import Workspace
 
 T = TypeVar("T")
+MAX_EVENTS = 1_000_000
 MAX_OUTPUT = 1_000_000
 
 current_attempt: ContextVar["AttemptState | None"] = ContextVar("current_attempt", default=None)
@@ -80,6 +82,8 @@ class AttemptState:
         self.to_await: list[tuple[Any, str, str]] = []
         """Each `send` and `or_stop`, with its name and source, to find those never awaited."""
         self.sending: dict[object, asyncio.Task[Any] | None] = {}
+        self.tasks: list[asyncio.Task[Any]] = []
+        """Those that the eval itself has started."""
         self.background: list[asyncio.Task[Any]] = []
         """Judge calls and diff captures, which are awaited at the end."""
         self.prepared: dict[int, tuple[SessionLog, asyncio.Task[None] | None]] = {}
@@ -141,6 +145,14 @@ class AttemptState:
         if not self.stopped:
             self.assertions.append(assertion)
         return assertion
+
+    def take_events(self, session: "SessionLog", events: Sequence[object]) -> None:
+        """Adds to the turn in progress. Raises `ValueError` for a bad event, or for too many."""
+        if len(self.events) + len(session.emitted) + len(events) > MAX_EVENTS:
+            raise ValueError(
+                f"more than {MAX_EVENTS:,} events in one attempt. Merge streamed pieces into messages"
+            )
+        session.emitted.extend(map(read_event, events))
 
     def mistake(self, message: str) -> NoReturn:
         """Raises, and errors the attempt even if the eval catches that."""

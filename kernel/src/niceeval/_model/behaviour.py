@@ -97,7 +97,7 @@ def author(event: EventData) -> str | None:
 
 
 def is_reply(event: EventData) -> bool:
-    return event["type"] == "message" and event["role"] == "assistant"
+    return bool(event["type"] == "message" and event["role"] == "assistant")
 
 
 def appearances(events: Iterable[EventData], main: str) -> list[str]:

@@ -79,7 +79,7 @@ def _too_large(record: AttemptRecord) -> AttemptRecord:
     """Without its evidence a result cannot be trusted, but what it cost is still worth keeping."""
     message = f"the attempt's record is over {MAX_BYTES >> 20} MiB. Have the agent return less."
     kept = {key: value for key, value in record.items() if key not in ("case", "output", "sandbox")}
-    lost = {
+    lost: dict[str, Json] = {
         "assertions": [],
         "turns": [],
         "events": [],

@@ -151,7 +151,8 @@ def _reader(kind: str) -> tuple[Callable[[Any], EventData], str | None]:
         ]
         for name, field in fields.items()
     }
-    data: Any = TypedDict(kind, annotations, total=False)  # type: ignore[operator]
+    declare: Any = TypedDict
+    data = declare(kind, annotations, total=False)
     data.__pydantic_config__ = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
     free = next((name for name in ("input", "output") if name in fields), None)
     return TypeAdapter(data).validator.validate_python, free

@@ -33,6 +33,10 @@ async def run_attempt(attempt: AttemptState, found: Eval) -> None:
             attempt.note("interrupted", "the run was interrupted")
         elif late:
             _note_timeout(attempt)
+        for task in attempt.tasks:
+            # asyncio's own mark for an exception that nobody has retrieved.
+            if task._log_traceback and (unseen := task.exception()):
+                _note_exceptions(attempt, unseen)
         if unstarted:
             _blame_never_awaited(attempt)
         if attempt.asserted or not attempt.assertions:
@@ -58,11 +62,15 @@ async def _run_eval(attempt: AttemptState, found: Eval) -> None:
         fn = found.definition.fn
         await (fn(t) if found.case is NO_CASE else fn(t, detached(found.case)))
     except BaseException as raised:
-        for error in leaves(raised):
-            if isinstance(error, KeyboardInterrupt | GeneratorExit):
-                raise
-            _note_exception(attempt, error)
+        _note_exceptions(attempt, raised)
         attempt.stopped = True
+
+
+def _note_exceptions(attempt: AttemptState, raised: BaseException) -> None:
+    for error in leaves(raised):
+        if isinstance(error, KeyboardInterrupt | GeneratorExit):
+            raise error
+        _note_exception(attempt, error)
 
 
 def _note_exception(attempt: AttemptState, error: BaseException) -> None:
@@ -172,3 +180,4 @@ def release(attempt: AttemptState) -> None:
         session.client = None
     attempt.workspace = None
     attempt.to_await.clear()
+    attempt.tasks.clear()

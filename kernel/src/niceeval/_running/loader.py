@@ -76,6 +76,9 @@ class SourceLoader:
         base = os.path.join(self.root, folder)
         found = []
         for parent, folders, names in os.walk(base, followlinks=True):
+            # A link back to a folder above would find every file again and again.
+            here = Path(parent).resolve()
+            folders[:] = [name for name in folders if not here.is_relative_to((here / name).resolve())]
             folders[:] = [
                 name for name in folders if not name.startswith((".", "__pycache__", "node_modules"))
             ]

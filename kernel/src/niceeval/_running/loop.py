@@ -1,9 +1,10 @@
-"""How the event loop treats threads and stops."""
+"""How the event loop treats threads, tasks and stops."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+from niceeval._authoring.state import current_attempt
 from niceeval._model.errors import Stop
 
 
@@ -19,6 +20,16 @@ def _ignore_stops(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> N
         loop.default_exception_handler(context)
 
 
+def _watch_task(loop: asyncio.AbstractEventLoop, coro: Any, **options: Any) -> "asyncio.Task[Any]":
+    """Notes the tasks that an eval starts, so that one which fails unseen cannot leave a pass behind."""
+    task = asyncio.Task(coro, loop=loop, **options)
+    attempt, code = current_attempt.get(), getattr(coro, "cr_code", None)
+    if attempt and code and (attempt.files[code.co_filename] or "").startswith("evals/"):
+        attempt.tasks.append(task)
+    return task
+
+
 def prepare_loop(loop: asyncio.AbstractEventLoop) -> None:
     loop.set_default_executor(_Threads(max_workers=1024))
+    loop.set_task_factory(_watch_task)
     loop.set_exception_handler(_ignore_stops)

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,8 @@ from niceeval._reading.terminal import render
 if TYPE_CHECKING:
     from niceeval._builtin.reporters.progress import ProgressBar
 
+_SILENT_SECONDS = 60
+
 
 class Console(Reporter):
     """With `quiet`, it prints only what needs attention, and the summary."""
@@ -27,7 +30,8 @@ class Console(Reporter):
         self._quiet = self._quiet or run.quiet
         self._listing = Listing(run, quiet=self._quiet)
         arms = run.info["arms"]
-        total = sum(arm["planned"] * arm["runs"] for arm in arms)
+        self._done, self._silent_until = 0, time.monotonic() + _SILENT_SECONDS
+        total = self._total = sum(arm["planned"] * arm["runs"] for arm in arms)
         evals = max(arm["planned"] for arm in arms)
         notes = [f"{len(arms)} arms"] * (len(arms) > 1) + [f"{total:,} attempts"] * (total > evals)
         if not self._quiet:
@@ -42,6 +46,10 @@ class Console(Reporter):
     def attempt_finished(self, attempt: SavedAttempt) -> None:
         if self._bar:
             self._bar.count(attempt.row.verdict)
+        self._done += 1
+        # A log that stays silent for long looks hung, and some CI services end it.
+        if time.monotonic() > self._silent_until and not self._bar and not self._quiet:
+            self._print([f"  {self._done:,} of {self._total:,} attempts are done"])
 
     def eval_finished(self, result: EvalTally) -> None:
         if self._bar and result.arm["early_exit"]:
@@ -65,3 +73,4 @@ class Console(Reporter):
             self._bar.print(render(lines))
         else:
             print(render(lines), flush=True)
+            self._silent_until = time.monotonic() + _SILENT_SECONDS

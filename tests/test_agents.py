@@ -55,7 +55,7 @@ def test_only_not_accepted_is_retried(project):
 
 def test_prices(project):
     bot = agent("return {'usage': {'input_tokens': 10, 'cache_read_tokens': 990, 'output_tokens': 100}}")
-    x = experiment("model=['openai/gpt-4o', 'mine', 'unheard-of']")
+    x = experiment("model=['openai/gpt-4o', 'mine', 'unheard-of', 'groq:whisper-large-v3']")
     write_basic(project, bot, x, a=eval_file("await t.send('hi')\nt.max_cost(1)"))
     project.write(
         {"niceeval.config.py": config("pricing={'mine': {'input': 100, 'output': 1, 'cache_read': 10}}")}
@@ -65,6 +65,7 @@ def test_prices(project):
         "x:openai/gpt-4o": (pytest.approx((10 * 2.5 + 990 * 1.25 + 100 * 10) / 1e6), "passed"),
         "x:mine": (pytest.approx((10 * 100 + 990 * 10 + 100) / 1e6), "passed"),
         "x:unheard-of": (None, "errored"),
+        "x:groq:whisper-large-v3": (None, "errored"),
     }
 
 

@@ -39,7 +39,12 @@ def rewrite(tree: ast.Module) -> ast.Module:
             ast.copy_location(node, value)
         return call
 
-    for node in ast.walk(tree):
+    # Only statements can hold an `assert`, so expressions are not walked.
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        for block in ("body", "orelse", "finalbody", "handlers", "cases"):
+            pending += getattr(node, block, ())
         if isinstance(node, ast.Assert):
             test = node.test
             if isinstance(test, ast.Compare) and len(test.ops) == 1:

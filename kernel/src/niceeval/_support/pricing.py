@@ -1,5 +1,6 @@
 """Prices tokens. An unknown price is unknown, not free."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
@@ -25,6 +26,12 @@ class Price(Options):
         return (fresh * self.input + read * read_price + written * write_price + output * self.output) / 1e6
 
 
+def _split(model: str) -> tuple[str | None, str]:
+    """`provider/name` or `provider:name`. A colon later in a name is part of it."""
+    parts = re.fullmatch(r"([A-Za-z_-]+)[/:](.+)", model)
+    return (parts[1], parts[2]) if parts else (None, model)
+
+
 class Prices:
     """The config's overrides, then the table that ships in genai-prices."""
 
@@ -47,7 +54,7 @@ class Prices:
             usage.cache_write_tokens or 0,
             usage.output_tokens,
         )
-        override = self._overrides.get(model) or self._overrides.get(model.partition("/")[2])
+        override = self._overrides.get(model) or self._overrides.get(_split(model)[1])
         cost = override.cost(*counts) if override else self._listed_cost(model, *counts)
         return usage.model_copy(update={"cost_usd": cost})
 
@@ -62,10 +69,14 @@ class Prices:
             output_tokens=output,
         )
         if model not in self._listed:
-            provider, _, name = model.partition("/") if "/" in model else ("", "", model)
+            provider, name = _split(model)
             try:
-                self._listed[model] = genai_prices.calc_price(usage, name, provider_id=provider or None)
+                self._listed[model] = genai_prices.calc_price(usage, name, provider_id=provider)
             except LookupError:
                 self._listed[model] = None
         listed = self._listed[model]
-        return listed and float(listed.model.calc_price(usage, listed.provider).total_price)
+        if listed is None:
+            return None
+        cost = float(listed.model.calc_price(usage, listed.provider).total_price)
+        # The table also lists models whose tokens it has no price for.
+        return cost if cost or not fresh + read + written + output else None

@@ -27,8 +27,8 @@ class Price(Options):
 
 
 def _split(model: str) -> tuple[str | None, str]:
-    """`provider/name` or `provider:name`. A colon later in a name is part of it."""
-    parts = re.fullmatch(r"([A-Za-z_-]+)[/:](.+)", model)
+    """`provider/name` or `provider:name`. A later colon, or that of a fine-tuned model, is part of the name."""
+    parts = re.fullmatch(r"(?!ft:)([A-Za-z_-]+)[/:](.+)", model)
     return (parts[1], parts[2]) if parts else (None, model)
 
 

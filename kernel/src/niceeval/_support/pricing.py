@@ -27,7 +27,7 @@ class Price(Options):
 
 
 def _split(model: str) -> tuple[str | None, str]:
-    """`provider/name` or `provider:name`. A later colon, or that of a fine-tuned model, is part of the name."""
+    """`provider/name` or `provider:name`. Any other colon, as in `ft:`, is part of the name."""
     parts = re.fullmatch(r"(?!ft:)([A-Za-z_-]+)[/:](.+)", model)
     return (parts[1], parts[2]) if parts else (None, model)
 

@@ -124,6 +124,23 @@ def test_http_agent(project):
     assert "Is the agent's server running?" in project.run("exp", "x:http", "a/hi", code=1).stdout
 
 
+def test_the_default_http_response_hides_no_failure(project):
+    answers = [
+        {"status": "failed", "reply": "gave up"},
+        {"error": "boom", "message": "Internal error"},
+        (200, {"content-type": "text/html"}, b"<!DOCTYPE html><p>Log in"),
+        {"reply": "x", "tool_calls": [{"id": "1", "name": "rm"}]},
+        {"reply": "x", "usage": {"prompt_tokens": 7, "total_tokens": 7}},
+    ]
+    with serve(lambda request: answers[int(request.json["message"])]) as server:
+        x = experiment(f"agent={{'use': 'http', 'url': {server.url!r}, 'tool_observability': True}}")
+        body = "await t.send(str(case))\nt.succeeded()\nt.used_no_tools()"
+        write_basic(project, x=x, a=eval_file(body, "cases=range(5)")).run("exp", "x", code=1)
+    attempts = sorted(project.attempts(), key=lambda attempt: attempt["case"])
+    assert [a["verdict"] for a in attempts] == ["failed", "errored", "errored", "failed", "passed"]
+    assert attempts[-1]["usage"]["input_tokens"] == 7
+
+
 def test_openai_chat_agent(project):
     def answer(request):
         usage = {
@@ -201,6 +218,9 @@ def test_converters():
     for convert, messages in ((from_openai_messages, openai), (from_anthropic_messages, anthropic)):
         assert brief(convert(messages)) == earlier + latest
         assert brief(convert(messages, since_last_prompt=True)) == latest
+    for convert, foreign in ((from_openai_messages, anthropic), (from_anthropic_messages, openai)):
+        with pytest.raises(ValueError, match="another API's format"):
+            convert(foreign)
     malformed = {
         "role": "assistant",
         "tool_calls": [{"id": "1", "function": {"name": "f", "arguments": "{"}}],

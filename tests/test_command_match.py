@@ -215,7 +215,7 @@ def test_args_start(text, expected):
         (call("Bash", None), "unavailable"),
         (call("Bash", '{"command": "rm x'), "unavailable"),
         (call("Write", {"content": "rm x"}), "mismatched"),
-        (call("search", "rm x"), "mismatched"),
+        (call("search", "rm x"), "unavailable"),
         (SimpleNamespace(command="rm", args=("x",)), "matched"),
         (PartialText("rm x; l", "cut"), "matched"),
         (PartialText("ls; rm", "cut"), "unavailable"),

@@ -109,6 +109,8 @@ BROKEN = {
     "broken adapter": ({"adapters/bot.py": "import nope"}, ["x"], ["adapters/bot.py:1", "nope"]),
     "twin agents": ({"adapters/twin.py": agent()}, ["x"], ["adapters/bot.py and adapters/twin.py"]),
     "no eval": ({"evals/b.eval.py": "async def test(t): ..."}, ["x"], ["evals/b.eval.py", "@define_eval"]),
+    "misnamed file": ({"evals/b_eval.py": eval_file()}, ["x"], ["evals/b_eval.py", ".eval.py"]),
+    "endless budget": ({}, ["x", "--budget", "nan"], ["finite"]),
     "no cases": ({"evals/b.eval.py": eval_file(options="cases=[]")}, ["x"], ["evals/b.eval.py", "empty"]),
     "shadowed eval": ({"evals/b.eval.py": module(TWICE)}, ["x"], ["duplicate id 'b'"]),
     "duplicate key": (

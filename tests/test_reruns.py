@@ -81,6 +81,30 @@ def test_failed_reruns_only_the_red_evals_as_a_subset(project):
     assert "Nothing failed" in project.run("exp", "x", "--failed", code=0).stdout
 
 
+def test_failed_and_resume_see_past_other_runs(project):
+    check = "await t.send('hi')\nassert t.model or os.environ.get('FIXED')"
+    write_basic(project, agent(PRICED), a=eval_file(check, "cases=range(4)"))
+    project.run("exp", "x", "--budget", 0.3, code=1)
+    fixed = {"FIXED": "1"}
+    project.run("exp", "x", "a/0000", "--failed", env=fixed, code=0)
+    assert (
+        "--failed runs what" in project.run("exp", "x", "--failed", "--budget", 0.1, env=fixed, code=1).stdout
+    )
+    project.run("exp", "x", "a", "--model", "other", code=0)
+    project.run("exp", "x", "--failed", env=fixed, code=0)
+    assert list(project.by_eval()) == ["a/0002"]
+    assert "Use --resume" in project.run("exp", "x", "--failed", code=2).stderr
+    assert "1 passed, 3 failed" in project.run("exp", "x", "--resume", env=fixed, code=1).stdout
+
+
+def test_a_run_that_is_still_going_is_not_resumed(project):
+    with write_basic(project, agent(RATIONED)).start("exp", "x", env={"ALLOW": "0"}) as process:
+        wait_until(lambda: notes(project))
+        assert "still going" in project.run("exp", "x", "--resume", code=2).stderr
+        process.kill()
+    project.run("exp", "x", "--resume", code=0)
+
+
 def test_replay_checks_the_recording_and_calls_no_agent(project):
     bot = agent(
         """
@@ -93,6 +117,7 @@ def test_replay_checks_the_recording_and_calls_no_agent(project):
     leak = "turn = await t.send('leak')\n"
     after = {
         "fixed": ("turn = await t.send('hi')\nt.check(turn.data, json_match({'raw': b'\\xff'}))", "passed"),
+        "converted": ("turn = await t.send('hi')\nt.check(turn.data, not_(equals({})))", "json_match"),
         "stricter": ("await t.send('hi')\nt.called_tool('x')", "failed"),
         "other_input": ("await t.send('ho')\nt.succeeded()", "differs from the recording"),
         "more_turns": ("await t.send('hi')\nawait t.send('hi')", "no turn for this send"),
@@ -116,7 +141,7 @@ def test_replay_checks_the_recording_and_calls_no_agent(project):
     assert f"Replay of {recorded}" in project.run("exp", "x", "--replay", recorded, env=env, code=1).stdout
     assert notes(project) == paid
     attempts = project.attempts()
-    assert len(attempts) == 22
+    assert len(attempts) == 24
     for attempt in attempts:
         expected = after.get(attempt["eval"], (None, "no recording"))[1]
         assert expected in (attempt["error"] if attempt["verdict"] == "errored" else attempt["verdict"])

@@ -76,9 +76,14 @@ def test_queueing_does_not_count_against_the_timeout(project):
     [
         agent("time.sleep(3600)", kind="def"),
         agent("await asyncio.to_thread(time.sleep, 3600)"),
+        agent(
+            "import concurrent.futures as f\nf.ThreadPoolExecutor().submit(time.sleep, 3600).result()",
+            kind="def",
+        ),
+        agent("for _ in range(9):\n try: await asyncio.sleep(3600)\n except: pass\nreturn 'hi'"),
         agent("time.sleep(0.5)\nreturn 'hi'"),
     ],
-    ids=["sync", "thread", "blocking"],
+    ids=["sync", "thread", "pool", "stubborn", "blocking"],
 )
 def test_an_agent_that_overstays_is_errored_and_the_process_exits(project, bot):
     write_basic(project, bot).run("exp", "x", "--timeout", 0.2, code=1, timeout=60)

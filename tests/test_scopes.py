@@ -90,6 +90,18 @@ t.called_tool("helper"); t.event(event_match("message", text=re.compile("^do")).
         "errored",
         "??",
     ),
+    "other_ways_to_name_a_call": Rule(
+        """
+        await t.send(turn(call("Bash", {"command": "ls"}), call("terminal", "rm x")))
+        t.not_called_tool(equals("Bash")); t.not_event(event_match("action.called", name="shell"))
+        t.not_called_tool(command_match("rm")); t.not_called_tool(command_match("curl"))
+        """,
+        "failed",
+        "?- ?+",
+    ),
+    "missing_text_stays_missing": Rule(
+        "t.check('>' + str(t.reply).strip().lower()[:9], excludes('x'))", "errored", "?"
+    ),
     "receivers": Rule(
         """
         first = await t.send(turn(call("a")))

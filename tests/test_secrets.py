@@ -10,9 +10,14 @@ from niceeval._model.redaction import Redactor, environment_secrets
 from small import agent, config, eval_file, experiment, write_basic
 
 ENVIRONMENT = {"MY_API_KEY": 'zq1-env/"é-value', "NAMED": "zq2", "MAX_TOKENS": "100100100", "API_KEY": "test"}
+ENVIRONMENT["MY_API_KEY"] += "\\'"
+ENVIRONMENT["PEM_KEY"] = "\n".join(f"zq-line-{n}" * 3 for n in range(3))
 BOT = """
+    if input.text == "invalid":
+        __import__("pydantic").TypeAdapter(int).validate_python(os.environ["PEM_KEY"])
     if input.text == "raise":
         raise RuntimeError(f"bad key {os.environ['MY_API_KEY']!r} at https://user:zq3pw@host/?api_key=zq4")
+    sys.stdout.buffer.write(os.environ["PEM_KEY"].split()[1].encode())
     token = "zq5" + "-made-at-run-time"
     echoed = (await ctx.http.post(os.environ["URL"], headers={"Authorization": f"Bearer {token}"})).json()
     print(os.environ["NAMED"], os.environ["FILE_TOKEN"], os.environ["LATE_SECRET"])
@@ -44,7 +49,10 @@ def test_no_secret_is_saved_or_printed(project, store):
     setup = "lambda: os.environ.update(LATE_SECRET='zq9' * 3) or print(os.environ['MY_API_KEY'])"
     x = experiment(f"setup={setup}, flags={{'key': os.environ['MY_API_KEY']}}")
     write_basic(
-        project, agent(BOT), x, a=eval_file(CHECKS, "cases=['talk', 'raise', os.environ['NAMED']], key=str")
+        project,
+        agent(BOT),
+        x,
+        a=eval_file(CHECKS, "cases=['talk', 'raise', 'invalid', os.environ['NAMED']], key=str"),
     )
     project.write(
         {

@@ -87,6 +87,17 @@ RULES = {
     "handled_failure_in_a_task": Rule(
         "async def child(): 1 / 0\nassert await asyncio.gather(child(), return_exceptions=True)", "passed", ""
     ),
+    "swallowed_assert_in_a_task": Rule(
+        "async def g(): assert 0\nawait asyncio.gather(g(), return_exceptions=True)", "failed", "-"
+    ),
+    "cancelled_task": Rule(
+        "async def g(): await asyncio.sleep(9)\nasyncio.create_task(g()).cancel()\nassert 1", "passed", ""
+    ),
+    "exit_in_a_task": Rule(
+        "async def g(): raise SystemExit\nawait asyncio.gather(g())", "errored", "", "Exit"
+    ),
+    "generator_exit": Rule("raise GeneratorExit", "errored", ""),
+    "keyboard_interrupt": Rule("raise KeyboardInterrupt", "errored", ""),
     # Stopping.
     "met_stop_goes_on": Rule("await t.check(1, equals(1)).or_stop()\nt.check(2, equals(2))", "passed", "++"),
     "unmet_stop": Rule("await t.check(1, equals(2)).or_stop()\nt.check(2, equals(2))", "failed", "-"),
@@ -200,6 +211,18 @@ MISTAKES = {
         "no minimum",
         2,
     ),
+    "helper_never_awaited": (
+        "async def g(): assert 0\nt.check(1, equals(1))\ng()",
+        "g() was never awaited",
+        3,
+    ),
+    "assert_on_a_coroutine": ("assert asyncio.sleep(0)", "never awaited", 1),
+    "task_left_running": (
+        "async def g(): await asyncio.sleep(9)\nasyncio.create_task(g())\nt.check(1, equals(1))",
+        "Await or cancel it",
+        1,
+    ),
+    "impossible_status": ("t.not_event(event_match('action.result', status='error'))", "failed", 1),
     "no_assertion": ("await t.send('hi')", "no assertion", None),
 }
 RULES |= {name: Rule(body, "errored", None, error, line) for name, (body, error, line) in MISTAKES.items()}

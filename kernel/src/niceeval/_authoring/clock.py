@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 # Cancelling once lets `finally` blocks do their work. Code that swallows it gets it again.
-_CANCEL_AGAIN_SECONDS = 2
+_GRACE_SECONDS, _INSIST_SECONDS = 2, 0.02
 
 
 class Clock:
@@ -52,7 +52,7 @@ class Clock:
         if self._task:
             self.cancels += 1
             self._task.cancel()
-            self._set_timer(_CANCEL_AGAIN_SECONDS)
+            self._set_timer(_GRACE_SECONDS if self.cancels == 1 else _INSIST_SECONDS)
 
     def _set_timer(self, seconds: float | None) -> None:
         if self._timer:

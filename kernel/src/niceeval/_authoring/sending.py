@@ -220,7 +220,9 @@ def _keep(attempt: AttemptState, session: SessionLog, record: TurnRecord, result
     elif orphan is not None:
         record["incomplete"] = f"the result of call {orphan!r} has no call before it"
     if result.data is not None:
-        record["data"] = saveable_or_note(result.data)
+        record["data"] = saved = saveable_or_note(result.data)
+        if type(saved) is not type(result.data) or saved != result.data:
+            record["data_converted"] = True
     usage = _turn_usage(attempt, session, record, result) if result.usage or session.spending else None
     if session.span_id:
         record["span_id"], session.span_id = session.span_id, None

@@ -1,5 +1,6 @@
 """`niceeval exp`."""
 
+import math
 import re
 from pathlib import Path
 from typing import Any
@@ -44,7 +45,7 @@ def _shard(ctx: click.Context, option: click.Parameter, text: str | None) -> tup
 @click.option("--dry", is_flag=True, help="Print the plan and run nothing.")
 @click.option("--quiet", is_flag=True, help="Print only what needs attention, and the summary.")
 @click.option("--resume", is_flag=True, help="Run only what the latest run lacks.")
-@click.option("--failed", is_flag=True, help="Run again what failed or errored in the latest run.")
+@click.option("--failed", is_flag=True, help="Run again what failed or errored when it last ran.")
 @click.option("--replay", metavar="RUN", help="Check that run's recorded turns, and call no agent.")
 @click.option("--shard", callback=_shard, metavar="I/N", help="Run one of N equal parts.")
 @click.option("--keep-sandbox", is_flag=True, help="Keep the sandbox of each attempt that does not pass.")
@@ -54,6 +55,8 @@ def command(junit: Path | None, dry: bool, quiet: bool, resume: bool, failed: bo
     EXPERIMENT and EVAL select by whole path segments, or by a glob.
     """
     request = Request(**choices)
+    if not all(math.isfinite(amount or 0) for amount in (request.budget, request.timeout)):
+        raise UsageError("--budget and --timeout take a finite number.")
     if resume + failed + bool(request.replay) > 1:
         raise UsageError("--resume, --failed and --replay exclude each other. Choose one.")
     project = Project(find_root())
@@ -61,7 +64,7 @@ def command(junit: Path | None, dry: bool, quiet: bool, resume: bool, failed: bo
     reporters = [{"use": "junit", "path": junit.resolve()}] if junit else []
     invocation = Invocation(project, request, resume=resume, failed=failed, reporters=reporters)
     if not invocation.arms:
-        click.echo("Nothing failed or errored in the latest run.")
+        click.echo("Nothing failed or errored when it last ran.")
         return 0
     if dry:
         from niceeval._cli.dry import print_plan

@@ -25,12 +25,13 @@ def command(as_json: bool) -> int:
         route_prints(project.services)
         discovery = Discovery(project)
         found = discovery.evals(discovery.file_ids)
+    project.services.read_secrets()
     redact = project.services.redactor.data
     evals = [
         {
             "id": each.id,
             "description": redact(each.definition.settings.description),
-            "tags": each.definition.settings.tags,
+            "tags": redact(each.definition.settings.tags),
             "scored": each.definition.scored,
             "source": each.source,
             "error": redact(each.error and error_line(each.error)),

@@ -14,6 +14,7 @@ import click
 from niceeval import __version__
 from niceeval._model.errors import NiceEvalError, RecordError
 
+_THREAD_SECONDS = 1
 _BUILT_IN = ("init", "list", "exp", "show", "query", "compare", "export", "merge", "plugins", "clean")
 
 
@@ -71,18 +72,27 @@ def _print_error(error: NiceEvalError) -> None:
 
 
 def _exit(status: int) -> NoReturn:
-    """Python would wait for every thread, even that of an agent which timed out and never returns."""
-    others = [t for t in threading.enumerate() if not t.daemon and t is not threading.current_thread()]
-    if others:
-        atexit._run_exitfuncs()
     try:
         sys.stdout.flush()
     except OSError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         status = status or 1
-    if others:
-        sys.stderr.flush()
-        os._exit(status)
+    if threading.active_count() > 1:
+        _leave_stuck_threads(status)
     # Spares the collector a last pass over everything.
     gc.freeze()
     sys.exit(status)
+
+
+def _leave_stuck_threads(status: int) -> None:
+    """Python would wait for ever for the thread of an agent that timed out and never returns."""
+
+    def leave() -> None:
+        atexit._run_exitfuncs()
+        os._exit(status)
+
+    watchdog = threading.Timer(_THREAD_SECONDS, leave)
+    watchdog.daemon = True
+    watchdog.start()
+    # Exit handlers run once the threads have ended, the last one registered first.
+    atexit.register(watchdog.cancel)

@@ -3,13 +3,14 @@
 from typing import Any, get_args
 
 from niceeval._matching.structure import matches_shape, shape
-from niceeval._model.calls import CallStatus, ToolCall
+from niceeval._model.calls import CANONICAL_NAMES, CallStatus, ToolCall
 from niceeval._model.errors import AuthorError, suggest
-from niceeval._model.events import EVENT_TYPES, Event
+from niceeval._model.events import EVENT_TYPES, Event, ResultStatus
 from niceeval._model.match import MATCHED, Match, Result, all_hold, wrong_type
 
 _OTHER_TOOL = Result("mismatched", "it is another tool")
 _OTHER_EVENT = Result("mismatched", "it is another kind of event")
+_CHOICES = {"status": get_args(ResultStatus), "role": ("assistant", "user", "system", "developer", "tool")}
 UNSET: Any = object()
 
 
@@ -98,11 +99,19 @@ class EventMatch(CallMatch):
         known = EVENT_TYPES[type].model_fields
         for name in self.fields.keys() - known.keys():
             raise AuthorError(f"a {type} event has no field {name!r}. {suggest(name, known)}")
+        for name, choices in _CHOICES.items():
+            if isinstance(value := fields.get(name), str) and value not in choices:
+                raise AuthorError(f"no event has the {name} {value!r}. {suggest(value, choices)}")
         super().__init__("event_match", type=type, **self.fields)
 
     def evaluate(self, subject: Any) -> Result:
         if getattr(subject, "type", None) == self.type:
-            return matches_shape(self.fields, subject.__dict__)
+            actual = subject.__dict__
+            if self.type == "action.called":
+                canonical = subject.canonical or CANONICAL_NAMES.get(subject.name, subject.name)
+                name = canonical if self.fields.get("name") == canonical else subject.name
+                actual = {**actual, "name": name, "canonical": canonical}
+            return matches_shape(self.fields, actual)
         return _OTHER_EVENT if isinstance(subject, Event) else wrong_type(subject, "an event")
 
 

@@ -28,6 +28,11 @@ class CommandMatch(CallMatch):
             is_shell = subject.canonical == "shell"
             commands = _commands_in(subject.input) if is_shell or isinstance(subject.input, Mapping) else []
             if not commands and not is_shell:
+                # Nothing says whether this tool runs its text, as `terminal` would, or only reads it.
+                if isinstance(subject.input, str | list) and self._may_be_in(subject.input):
+                    return Result(
+                        "unavailable", f'if {subject.name!r} is a shell, give its calls canonical="shell"'
+                    )
                 return Result("mismatched", "the call runs no command")
         elif isinstance(subject, str | list | tuple | Mapping):
             commands = _commands_in(subject)
@@ -47,6 +52,11 @@ class CommandMatch(CallMatch):
         if doubt:
             return Result("unavailable", doubt)
         return Result("mismatched", f"does not run {' '.join([self._name, *self._args_start])}")
+
+    def _may_be_in(self, given: object) -> bool:
+        if isinstance(given, str) and given.lstrip().startswith("{"):
+            return self._name in given
+        return self.evaluate(given).outcome == "matched"
 
 
 def command_match(name: str, *, args_start: Sequence[str] | None = None) -> CommandMatch:

@@ -10,11 +10,14 @@ from pydantic import BaseModel
 
 from niceeval._matching.evaluate import boolean_match, evaluate
 from niceeval._matching.text import pattern
+from niceeval._model.calls import ToolCall
 from niceeval._model.errors import AuthorError
+from niceeval._model.events import EVENT_TYPES
 from niceeval._model.match import MATCHED, Match, PartialText, Result, all_hold, wrong_type
 from niceeval._model.saveable import MAX_DEPTH
 
 _SCALARS = frozenset([str, int, float, bool, type(None)])
+_CALLS_AND_EVENTS = {ToolCall, *EVENT_TYPES.values()}
 _DIFFERS = Result("mismatched", "the value differs")
 _MISSING = Result("mismatched", "the key is missing")
 
@@ -79,6 +82,8 @@ class _Equals(Match):
         self._expected = expected if type(expected) in _SCALARS else copy.deepcopy(expected)
 
     def evaluate(self, subject: Any) -> Result:
+        if type(subject) in _CALLS_AND_EVENTS and type(subject) is not type(self._expected):
+            return wrong_type(subject, type(self._expected).__name__)
         return compare(self._expected, subject)
 
 

@@ -1,6 +1,6 @@
 """What a Match is, and what it answers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, Literal, NamedTuple, Self, TypeAlias, TypedDict
 
 from niceeval._model.errors import AuthorError
@@ -68,6 +68,18 @@ class PartialText(str):
 
     def __getnewargs__(self) -> tuple[str, str]:  # type: ignore[override]
         return str.__str__(self), self.why
+
+    def __radd__(self, other: str) -> "PartialText":
+        return PartialText(other + str.__str__(self), self.why)
+
+
+def _staying_partial(name: str) -> Callable[..., PartialText]:
+    method = getattr(str, name)
+    return lambda text, *args, **options: PartialText(method(text, *args, **options), text.why)
+
+
+for _name in "__add__ __getitem__ __str__ strip lstrip rstrip lower upper casefold replace".split():
+    setattr(PartialText, _name, _staying_partial(_name))
 
 
 class Match:

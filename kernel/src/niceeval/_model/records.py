@@ -6,6 +6,7 @@ from niceeval._model.match import Outcome, Rule
 from niceeval._model.saveable import Json
 
 FORMAT_VERSION = 1
+FAILED_SUBSET = "what failed or errored before"
 
 Verdict: TypeAlias = Literal["passed", "failed", "errored", "skipped"]
 VERDICTS: tuple[Verdict, ...] = ("passed", "failed", "errored", "skipped")
@@ -71,6 +72,8 @@ class TurnRecord(TypedDict):
     agent_observability: bool
     incomplete: NotRequired[str]
     opponent: NotRequired[bool]
+    data_converted: NotRequired[bool]
+    """The data was more than JSON, so it is not quite what the eval saw."""
     model: NotRequired[str]
     files: NotRequired[list[dict[str, Json]]]
     responses: NotRequired[list[dict[str, Json]]]

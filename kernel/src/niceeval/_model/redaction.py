@@ -74,7 +74,7 @@ class Redactor:
         own = {
             spelling: f"{MARK}{name}]"
             for value, name in secrets.items()
-            for spelling in (value, value.strip(), json.dumps(value)[1:-1], _url_spelling(value))
+            for spelling in _spellings(value)
             if spelling.strip()
         }
         self._marks: dict[str, str] = {**own, **parent._marks} if parent else own
@@ -139,8 +139,17 @@ class Redactor:
         return f"{MARK}{name}]" if value and MARK not in redacted else redacted
 
 
-def _url_spelling(value: str) -> str:
-    return quote(value, safe="", errors="replace")
+def _spellings(value: str) -> set[str]:
+    """As it is, as JSON, `repr` and URLs escape it, and line by line, as a diff or a log may show it."""
+    escaped = (json.dumps(value), json.dumps(value, ensure_ascii=False), repr(value), repr(f'{value}"')[:-1])
+    lines = (line.strip() for line in value.splitlines())
+    return {
+        value,
+        value.strip(),
+        quote(value, safe="", errors="replace"),
+        *(text[1:-1] for text in escaped),
+        *(line for line in lines if len(line) >= MIN_LENGTH),
+    }
 
 
 def _json_spelling(value: str) -> bytes:

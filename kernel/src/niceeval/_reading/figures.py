@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from niceeval._model.records import VERDICTS
+from niceeval._model.records import FAILED_SUBSET, VERDICTS
 from niceeval._model.usage import TOKEN_FIELDS
 from niceeval._reading.summary import ArmSummary, Mean, MeanScore, Summary
 from niceeval._reading.text import format_duration, format_table
@@ -116,7 +116,8 @@ def caveats(summary: Summary) -> list[str]:
     if not summary["complete"]:
         state = "" if summary["finished_at"] else " It is still going, or was killed."
         lacking = f": {summary['unfinished']:,} evals have no verdict" if summary["unfinished"] else ""
-        notes.append(f"The run is incomplete{lacking}.{state} --resume runs what it lacks.")
+        flag = "--failed" if info["subset"] == FAILED_SUBSET else "--resume"
+        notes.append(f"The run is incomplete{lacking}.{state} {flag} runs what it lacks.")
     return notes
 
 

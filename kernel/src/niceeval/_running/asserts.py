@@ -1,6 +1,7 @@
 """Rewrites an eval file's plain `assert`s, to know that one ran and to show both of its sides."""
 
 import ast
+from types import CoroutineType
 from typing import Any, TypeVar
 
 from niceeval._authoring.state import AttemptState, current_attempt
@@ -24,6 +25,9 @@ _OPERATORS: dict[type, str] = {
 
 def _note(value: T, line: int, operator: str | None = None) -> T:
     if attempt := current_attempt.get():
+        if type(value) is CoroutineType:
+            value.close()
+            attempt.mistake("this asserts on a coroutine that was never awaited. Put `await` before it.")
         left = attempt.asserted
         attempt.asserted = (*left[:2], operator, value) if operator and left else (line, value)
     return value

@@ -25,7 +25,7 @@ async def run_attempt(attempt: AttemptState, found: Eval) -> None:
         try:
             await _run_eval(attempt, found)
             unstarted = attempt.never_awaited()
-            if (unstarted or attempt.sending) and not attempt.clock.cancels:
+            if (unstarted or attempt.sending or attempt.tasks) and not attempt.clock.cancels:
                 await _let_sends_finish(attempt)
         finally:
             late = attempt.clock.stop()
@@ -33,10 +33,8 @@ async def run_attempt(attempt: AttemptState, found: Eval) -> None:
             attempt.note("interrupted", "the run was interrupted")
         elif late:
             _note_timeout(attempt)
-        for task in attempt.tasks:
-            # asyncio's own mark for an exception that nobody has retrieved.
-            if task._log_traceback and (unseen := task.exception()):
-                _note_exceptions(attempt, unseen)
+        if attempt.tasks:
+            _check_tasks(attempt)
         if unstarted:
             _blame_never_awaited(attempt)
         if attempt.asserted or not attempt.assertions:
@@ -68,7 +66,8 @@ async def _run_eval(attempt: AttemptState, found: Eval) -> None:
 
 def _note_exceptions(attempt: AttemptState, raised: BaseException) -> None:
     for error in leaves(raised):
-        if isinstance(error, KeyboardInterrupt | GeneratorExit):
+        # Only a second Ctrl-C raises these from outside.
+        if attempt.interrupted and isinstance(error, KeyboardInterrupt | GeneratorExit):
             raise error
         _note_exception(attempt, error)
 
@@ -106,6 +105,24 @@ async def _let_sends_finish(attempt: AttemptState) -> None:
     except asyncio.CancelledError:
         if not attempt.clock.cancels:
             raise
+
+
+def _check_tasks(attempt: AttemptState) -> None:
+    """What the eval's own tasks found, or had yet to find, must not be lost."""
+    for task in attempt.tasks:
+        if task.cancelling() or task.cancelled():
+            continue
+        if task.done():
+            # asyncio's own mark for an exception that nobody has retrieved.
+            unseen, error = task._log_traceback, task.exception()
+            if error and (unseen or isinstance(error, AssertionError)):
+                _note_exceptions(attempt, error)
+        elif not attempt.stopped and not attempt.errors:
+            frame = task.get_stack(limit=1)[0]
+            message = (
+                f"the eval ended while its task {frame.f_code.co_name}() was running. Await or cancel it."
+            )
+            attempt.note("author", message, f"{attempt.files[frame.f_code.co_filename]}:{frame.f_lineno}")
 
 
 def _blame_never_awaited(attempt: AttemptState) -> None:

@@ -1,5 +1,6 @@
 """Finds a project's evals and fans out their cases."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
@@ -41,7 +42,14 @@ class Discovery:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self.file_ids = project.loader.files("evals", ".eval.py")
+        stems = project.loader.files("evals", ".py")
+        self.file_ids = sorted(stem.removesuffix(".eval") for stem in stems if stem.endswith(".eval"))
+        for stem in stems:
+            near_miss = not stem.endswith(".eval") and re.search(r"(?i)[._-](evals?|tests?)$", stem)
+            if near_miss and b"@define_" in (project.root / "evals" / f"{stem}.py").read_bytes():
+                raise UsageError(
+                    f"evals/{stem}.py holds evals that would never run. End its name in .eval.py."
+                )
         self._loaded: dict[str, list[Eval]] = {}
         self._taken: dict[str, str] = {}
 

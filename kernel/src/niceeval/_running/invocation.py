@@ -14,14 +14,14 @@ from niceeval import __version__
 from niceeval._hooks.protocols import Executor, Store, Tracer
 from niceeval._hooks.specs import Kind
 from niceeval._model.errors import UsageError
-from niceeval._model.records import FORMAT_VERSION, RunInfo
+from niceeval._model.records import FAILED_SUBSET, FORMAT_VERSION, RunInfo
 from niceeval._reading.reporting import Reporter
 from niceeval._reading.run import Run, find_run
 from niceeval._reading.summary import is_green
 from niceeval._reading.text import printable
 from niceeval._reading.writing import timestamp
-from niceeval._running.earlier import finished_in, keep_only_failed, latest_run
-from niceeval._running.loop import prepare_loop
+from niceeval._running.earlier import finished_in, keep_only_failed, run_to_resume
+from niceeval._running.loop import new_loop, prepare_loop
 from niceeval._running.plan import Request, digest, plan
 from niceeval._running.project import Project
 from niceeval._running.recorder import Recorder
@@ -54,21 +54,11 @@ class Invocation:
             request = _as_recorded(request, replayed)
         self.arms = plan(project, request)
         project.services.read_secrets()
-        self.earlier = latest_run(project.root, self.arms, request.shard) if resume or failed else None
-        if (resume or failed) and self.earlier is None:
-            raise UsageError(
-                f"{request.experiment!r} has no earlier run. Start one without --resume or --failed."
-            )
-        subset = _describe_subset(request)
-        if failed and self.earlier:
-            self.arms = keep_only_failed(self.earlier, self.arms)
-            subset = f"what failed or errored in {self.earlier.name}"
-            if not self.arms and not self.earlier.summary["complete"]:
-                raise UsageError(
-                    f"nothing failed in {self.earlier.name}, but it is incomplete. Use --resume."
-                )
+        subset = FAILED_SUBSET if failed else _describe_subset(request)
+        if failed:
+            self.arms = keep_only_failed(project.root, request, self.arms)
+        self._resumed = run_to_resume(project.root, request, self.arms, subset) if resume else None
         self._runner = AttemptRunner(project, request, self.arms)
-        self._resumed = self.earlier if resume else None
         self.info = self._describe(request, subset, replayed)
         self.done: Done = finished_in(self._resumed, self.arms, self.info) if self._resumed else {}
         self._interrupted = False
@@ -102,7 +92,7 @@ class Invocation:
         gc.freeze()
         gc.set_threshold(20_000, 20, 20)
         gc.enable()
-        return anyio.run(self._run, quiet)
+        return anyio.run(self._run, quiet, backend_options={"loop_factory": new_loop})
 
     async def _run(self, quiet: bool) -> int:
         loop = asyncio.get_running_loop()

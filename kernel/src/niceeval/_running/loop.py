@@ -29,6 +29,24 @@ def _watch_task(loop: asyncio.AbstractEventLoop, coro: Any, **options: Any) -> "
     return task
 
 
+def new_loop() -> asyncio.AbstractEventLoop:
+    """asyncio lets `sys.exit()` in any task end the loop, though whoever awaits the task gets it too."""
+    loop = asyncio.new_event_loop()
+    run = loop.run_until_complete
+
+    def outlive_exits(work: Any) -> Any:
+        future = asyncio.ensure_future(work, loop=loop)
+        while True:
+            try:
+                return run(future)
+            except SystemExit:
+                if future.done():
+                    raise
+
+    loop.run_until_complete = outlive_exits  # type: ignore[method-assign,assignment]
+    return loop
+
+
 def prepare_loop(loop: asyncio.AbstractEventLoop) -> None:
     loop.set_default_executor(_Threads(max_workers=1024))
     loop.set_task_factory(_watch_task)

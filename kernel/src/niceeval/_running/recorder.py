@@ -9,6 +9,7 @@ from niceeval._hooks.protocols import Store
 from niceeval._model.codec import SavedAttempt, encode
 from niceeval._model.errors import RecordError
 from niceeval._model.records import RunInfo, Span
+from niceeval._reading.liveness import RunningMark
 from niceeval._reading.reporting import Reporter
 from niceeval._reading.run import Run, source_key, spans_key
 from niceeval._reading.summary import Summary, summarise
@@ -46,6 +47,7 @@ class Recorder:
         self.folder: Path = new_record_folder(project.root)
         with writing_to(self.folder):
             self._writer = store.create(self.folder)
+            self._mark = RunningMark(self.folder)
             if earlier:
                 copy_run(earlier, self._writer, lambda row: not row.unfinished)
             for path, text in project.loader.texts.items():
@@ -151,6 +153,7 @@ class Recorder:
         self._write(self._writer.close)
         summary = summarise(self._info, self.tally, timestamp(), self.problems)
         self._write(lambda: write_summary(self.folder, summary))
+        self._mark.remove()
         summary["problems"] = list(self.problems)
         self.run.summary, self.run.finished = summary, True
         with self.run:

@@ -59,7 +59,7 @@ class _Recording:
         self._turns: dict[int, deque[TurnRecord]] = {}
         for turn in record["turns"]:
             self._turns.setdefault(turn["session"], deque()).append(turn)
-        self.redacted = False
+        self.redacted = self._converted = False
         self._given: list[Json] = []
 
     def agent(self, session: int, current: Agent) -> Agent:
@@ -85,6 +85,7 @@ class _Recording:
         events = self._record["events"][slice(*turn["events"])]
         self._given.append([events, turn["data"], turn["status"]])
         self.redacted = self.redacted or _has_mark(self._given[-1])
+        self._converted = self._converted or "data_converted" in turn
         status = turn["status"]
         result = TurnResult(
             restored(events),
@@ -97,6 +98,8 @@ class _Recording:
         return result, turn["duration"]
 
     def doubt(self, rule: Rule, subject: Json, result: Result) -> str | None:
+        if self._converted and isinstance(subject, dict | list) and "'equals'" in str(rule):
+            return "the recording holds the data as JSON, which `equals` tells apart. Use json_match."
         if not self.redacted or result.outcome in UNDECIDED:
             return None
         if isinstance(subject, dict) and "$scope" in subject:

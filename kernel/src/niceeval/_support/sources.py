@@ -7,7 +7,10 @@ import traceback
 from pathlib import Path
 from types import CodeType, FrameType
 
+from pydantic import ValidationError
+
 from niceeval._model.errors import NiceEvalError
+from niceeval._model.options import describe_invalid
 from niceeval._model.records import ErrorKind, ErrorRecord
 
 _KERNEL = os.path.dirname(os.path.dirname(__file__)) + os.sep
@@ -73,6 +76,8 @@ def error_message(error: BaseException) -> str:
         return str(error)
     if isinstance(error, BaseExceptionGroup):
         return "; ".join(map(error_message, leaves(error)[:5]))
+    if isinstance(error, ValidationError):
+        return f"ValidationError for {error.title}: {describe_invalid(error)}"
     if isinstance(error, ImportError) and (reason := _why_not_importable(error)):
         return f"ImportError: {reason}"
     return traceback.format_exception_only(error)[-1 - len(getattr(error, "__notes__", ()))].rstrip()

@@ -8,6 +8,7 @@ from niceeval._builtin.agents.messages import from_openai_messages
 from niceeval._hooks.agents import Agent, AgentContext, File, TurnInput, TurnResult
 from niceeval._model.errors import NiceEvalError, NotAccepted, SetupError
 from niceeval._model.options import validated
+from niceeval._model.usage import Usage, usage_from_openai
 from niceeval._support.calling import takes_arguments
 
 if TYPE_CHECKING:
@@ -60,16 +61,29 @@ def _default_request(input: TurnInput, ctx: AgentContext) -> dict[str, Any]:
 
 
 def _default_response(body: Any) -> Any:
-    if isinstance(body, str):
+    if isinstance(body, str) and not body.lstrip()[:20].lower().startswith(("<!doctype", "<html")):
         return body
     if isinstance(body, dict):
+        if body.get("error") or body.get("status") == "error":
+            raise NiceEvalError(f"the agent's server answered with an error: {body}")
         if "events" in body:
             return {key: body[key] for key in _TURN_KEYS if key in body}
-        if isinstance(body.get("messages"), list):
-            return TurnResult(from_openai_messages(body["messages"], since_last_prompt=True), data=body)
-        for key in _TEXT_KEYS:
-            if isinstance(body.get(key), str):
-                return TurnResult([{"type": "message", "text": body[key]}], data=body)
+        text = next((body[key] for key in _TEXT_KEYS if isinstance(body.get(key), str)), None)
+        if text is not None or isinstance(body.get("messages"), list):
+            said = {
+                "role": "assistant",
+                "content": text,
+                "tool_calls": body.get("tool_calls") or body.get("toolCalls"),
+            }
+            messages = body["messages"] if isinstance(body.get("messages"), list) else [said]
+            usage = body["usage"] if isinstance(body.get("usage"), dict) else {}
+            ours = {name: count for name, count in usage.items() if name in Usage.model_fields}
+            return TurnResult(
+                from_openai_messages(messages, since_last_prompt=True),
+                body,
+                body["status"] if body.get("status") in ("failed", "waiting") else "completed",
+                usage_from_openai(usage) if "prompt_tokens" in usage else ours or None,
+            )
     raise NiceEvalError(
         f"http_agent found no reply: the response has none of events, messages, {', '.join(_TEXT_KEYS)}. "
         "Say where it is with response=lambda body: ..."

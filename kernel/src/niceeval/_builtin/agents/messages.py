@@ -78,22 +78,31 @@ def _result(call_id: Any, content: Any, failed: object) -> _Raw:
     return {"type": "action.result", "call_id": call_id, "output": _output(content), "status": status}
 
 
+def _foreign(converter: str, parts: list[str]) -> ValueError:
+    """Dropping what it does not know could hide a tool call from a negative assertion."""
+    return ValueError(
+        f"{converter} cannot read a message with {', '.join(parts)}. Is it in another API's format?"
+    )
+
+
 def _openai_events(message: _Raw) -> Iterator[_Raw]:
     role = message.get("role")
     if role in ("tool", "function"):
         failed = message.get("is_error") or message.get("status") == "error"
-        yield _result(message.get("tool_call_id") or message.get("name"), message.get("content"), failed)
-        return
-    if role is None:
-        # Dropping it could hide a tool call from a negative assertion.
-        raise ValueError(
-            f"from_openai_messages takes chat messages, and this one has no role: {list(message)}"
+        yield _result(
+            message.get("tool_call_id") or message.get("toolCallId") or message.get("name"),
+            message.get("content"),
+            failed,
         )
+        return
+    kinds = [str(block.get("type")) for block in _blocks(message.get("content"))]
+    if role is None or any("tool" in kind or "call" in kind for kind in kinds):
+        raise _foreign("from_openai_messages", [*message, *kinds])
     if isinstance(thought := message.get("reasoning_content") or message.get("reasoning"), str):
         yield {"type": "thinking", "text": thought}
     if text := _text(message.get("content")) or message.get("refusal"):
         yield {"type": "message", "role": role, "text": text}
-    for call in map(_plain, message.get("tool_calls") or ()):
+    for call in map(_plain, message.get("tool_calls") or message.get("toolCalls") or ()):
         spec = call.get("function") or call.get("custom") or call
         given = _arguments(spec["arguments"]) if "arguments" in spec else spec.get("input", spec.get("args"))
         yield _called(call.get("id"), spec.get("name"), given)
@@ -111,6 +120,8 @@ def from_openai_messages(messages: Iterable[Any], *, since_last_prompt: bool = F
 
 
 def _anthropic_events(message: _Raw) -> Iterator[_Raw]:
+    if "role" not in message or any(message.get(key) for key in ("tool_calls", "toolCalls", "function_call")):
+        raise _foreign("from_anthropic_messages", list(message))
     # Citations split one answer into many text blocks.
     text: list[str] = []
     for block in [*_blocks(message.get("content")), {"type": "end"}]:
@@ -129,6 +140,8 @@ def _anthropic_events(message: _Raw) -> Iterator[_Raw]:
             content = block.get("content")
             server_error = isinstance(content, Mapping) and str(content.get("type")).endswith("_error")
             yield _result(block.get("tool_use_id"), content, block.get("is_error") or server_error)
+        elif "call" in kind or kind.startswith("tool"):
+            raise _foreign("from_anthropic_messages", [kind])
 
 
 def from_anthropic_messages(messages: Iterable[Any], *, since_last_prompt: bool = False) -> list[Event]:

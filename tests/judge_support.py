@@ -54,6 +54,18 @@ def verdict(request, score, reason="Scripted reason."):
     return say(request, {"reason": reason, "score": score})
 
 
+def stopped(request, why):
+    body = verdict(request, 1)
+    body.get("choices", [body])[0]["finish_reason" if "choices" in body else "stop_reason"] = why
+    return body
+
+
+def repeated(request):
+    if b'"choice"' in request.body:
+        return say(request, '{"reasons": "r", "choice": "N", "choice": "Y"}')
+    return say(request, '{"reason": "r", "score": 0, "score": 1}')
+
+
 def refuse(status, message, **headers):
     return status, headers, {"error": {"message": message}}
 
@@ -63,6 +75,9 @@ FAULTS = {
     "prose": (lambda r: say(r, "Looks good to me!"), "errored", "not a JSON object"),
     "no_verdict": (lambda r: say(r, {"reason": "bad"}), "errored", "malformed"),
     "cut": (lambda r: say(r, '{"score": 0.', "cut"), "errored", "cut short"),
+    "repeated_key": (repeated, "errored", "malformed: it gives a key more than once"),
+    "aborted": (lambda r: stopped(r, "abort"), "errored", "did not finish the answer: .*'abort'$"),
+    "broke_off": (lambda r: stopped(r, "error"), "errored", "did not finish the answer: .*'error'$"),
     "refusal": (lambda r: say(r, "I cannot help.", "refused"), "errored", "refused to answer"),
     "too_high": (lambda r: verdict(r, 7), "errored", "out of range|malformed"),
     "negative": (lambda r: verdict(r, -0.5), "errored", "out of range|malformed"),

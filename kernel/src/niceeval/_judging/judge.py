@@ -1,5 +1,6 @@
 """The base of every judge: it asks, keeps the evidence, and never turns a failure into a score."""
 
+import json
 import re
 from typing import Any, NamedTuple
 
@@ -83,13 +84,20 @@ class JudgeModel:
 def _json_object(text: str) -> dict[str, Json]:
     # Servers that ignore the schema often have a model that wraps its answer in a code block.
     block = _CODE_BLOCK.fullmatch(text.strip())
+    source = block[1] if block else text
     try:
-        answer = from_json(block[1] if block else text, allow_inf_nan=False)
+        answer = from_json(source, allow_inf_nan=False)
+        json.loads(source, object_pairs_hook=_refuse_repeated_keys)
     except (ValueError, TypeError):
         answer = None
     if not isinstance(answer, dict):
         raise JudgeError("the judge's answer is malformed: it is not a JSON object")
     return answer
+
+
+def _refuse_repeated_keys(pairs: list[tuple[str, Json]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        raise JudgeError("the judge's answer is malformed: it gives a key more than once")
 
 
 class Judge(DeferredMatch):

@@ -1,7 +1,7 @@
 """What a judge provider is given, and what it gives back."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from niceeval._model.errors import NiceEvalError
 from niceeval._model.match import Outcome
@@ -20,7 +20,8 @@ class Prompt(NamedTuple):
 class Reply(NamedTuple):
     text: str
     usage: Usage | None = None
-    ending: Literal["finished", "cut", "refused"] = "finished"
+    ending: str = "finished"
+    """`finished`, `cut` at a token limit, `refused`, or else the server's own reason for stopping."""
 
 
 class JudgeError(NiceEvalError):

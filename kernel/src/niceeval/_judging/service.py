@@ -205,5 +205,6 @@ class JudgeService:
 
 def finished(reply: Reply) -> Reply:
     if reply.ending != "finished":
-        raise JudgeError(_UNFINISHED[reply.ending], raw=reply.text)
+        other = f"the judge's server did not finish the answer: {reply.ending}"
+        raise JudgeError(_UNFINISHED.get(reply.ending, other), raw=reply.text)
     return reply

@@ -31,4 +31,6 @@ class AnthropicProvider:
         usage, why = usage_from_anthropic(body.get("usage")), body["stop_reason"]
         if why == "refusal":
             return Reply(text, usage, "refused")
-        return Reply(text, usage, "finished" if why in ("end_turn", "stop_sequence") else "cut")
+        if why in ("end_turn", "stop_sequence"):
+            return Reply(text, usage)
+        return Reply(text, usage, "cut" if why == "max_tokens" else f"stop_reason {why!r}")

@@ -28,4 +28,6 @@ class OpenAIProvider:
             raise TypeError("the message's content is not text")
         if message.get("refusal") or why == "content_filter":
             return Reply(text, usage, "refused")
-        return Reply(text, usage, "cut" if why in ("length", "error", "abort") else "finished")
+        if why in ("error", "abort"):
+            return Reply(text, usage, f"finish_reason {why!r}")
+        return Reply(text, usage, "cut" if why == "length" else "finished")

@@ -25,6 +25,16 @@ from niceeval.expect import is_defined, json_match, not_
 from niceeval.sandbox import *
 """
 
+# Two daemons with no environment, parent or session in common with a command. Only one is the command's.
+DAEMONS = """
+    start = "(env -i $(command -v setsid) /bin/sh -c 'echo $$ >%s; exec /bin/sleep 99' &); "
+    await box.run_shell(start % "other" + "until [ -s other ]; do sleep 0.02; done")
+    await box.run_shell(start % "own" + "sleep 99", timeout=1)
+    living = 'grep -q "(sleep) S" /proc/$(cat $0)/stat && kill $(cat $0) && echo $0'
+    seen = [(await box.run_command("sh", ["-c", living, name])).stdout for name in ("own", "other")]
+    t.check([await box.exists("own"), *seen], equals([True, "", "other\\n"]))
+"""
+
 
 def eval_file(body, options=""):
     body = textwrap.indent(textwrap.dedent(body).strip(), "    ")

@@ -6,8 +6,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harness import Project, wait_until
-from sandbox_support import eval_file, sandboxed
+from harness import Project, serve, wait_until
+from judge_support import verdict
+from sandbox_support import DAEMONS, eval_file, sandboxed
 
 KEY = "sk-live-0123456789-abcdefghij"
 M, X, U = "matched", "mismatched", "unavailable"
@@ -118,9 +119,31 @@ OUTCOMES = {
         cut = await box.run_shell("printf head; head -c 993 /dev/zero; printf tail")
         t.check(cut.stdout_kept, includes("tail")); t.check(cut.stdout_kept, excludes("absent"))
         t.check(cut, command_succeeded())
+        t.check(cut.tail(), includes("tail")); t.check(cut.tail(), excludes("absent"))
+        t.check((await box.run_shell("echo whole")).tail(), excludes("absent"))
         """,
-        [M, U, M],
+        [M, U, M, M, U, M],
     ),
+    "a_diff_with_a_gap_proves_no_absence": (
+        """
+        t.check(str(box.diff), excludes("BAD"))
+        await t.send("echo seen >text")
+        t.check(str(box.diff), excludes("BAD"))
+        for script in (r"printf 'BAD\\0' >f", "yes BAD | head -c 5000000 >f"):
+            await t.send(script)
+            t.check(str(box.diff), excludes("BAD")); t.check(str(box.diff), excludes("seen"))
+        """,
+        [U, M, U, X, U, X],
+    ),
+    "crlf_ends_a_line": (
+        r"""
+        await t.send(r"printf 'BAD\r\nnext\r\n' >f")
+        t.not_in_diff(re.compile("^BAD$")); t.not_in_diff("BAD\nnext"); t.not_in_diff("\r")
+        t.not_in_diff(re.compile("^BA$"))
+        """,
+        [X, X, X, M],
+    ),
+    "a_timeout_kills_its_own_daemon_alone": (DAEMONS, [M]),
     "an_endless_loop_fails": ("t.check(await box.run_shell('yes', timeout=0.2), command_succeeded())", [X]),
     "secrets": (
         """
@@ -139,6 +162,7 @@ OUTCOMES = {
 }
 ERRORS = {
     "reading_cut_output": ("(await box.run_shell('head -c 1001 /dev/zero')).stdout", "stdout_kept"),
+    "result_as_truth": ("assert await box.run_shell('false')", "command_succeeded()"),
     "args_as_text": ("await box.run_command('ls', '-l')", "run_shell"),
     "unknown_option": ("await box.run_shell('ls', timout=1)", "Did you mean 'timeout'"),
     "bad_variable": ("await box.run_shell('ls', env={'A;B': ''})", "cannot name an environment variable"),
@@ -182,6 +206,26 @@ def test_a_mistake_is_explained(run, name):
     attempt = run[1][name]
     assert attempt["verdict"] == "errored"
     assert ERRORS[name][1] in attempt["error"]
+
+
+def test_a_judge_is_not_shown_a_diff_or_output_with_a_gap(project):
+    body = """
+        from niceeval import define_judge
+        fine = define_judge("Fine?")
+        t.judge(box.diff, fine)
+        await t.send("echo x >text")
+        t.judge(box.diff, fine); t.judge(await box.run_shell("echo whole"), fine)
+        await t.send("head -c 1 /dev/zero >binary")
+        cut = await box.run_shell("yes | head -c 2000 >&2")
+        for material in (box.diff, str(box.diff), [box.diff["binary"]], cut, {"log": cut.tail()}):
+            t.judge(material, fine)
+    """
+    with serve(lambda request: verdict(request, 1)) as server:
+        judge = {"model": "openai/m", "base_url": server.url}
+        sandboxed(project, f"local_sandbox(max_output=1000), judge={judge}", gaps=body).run("exp", "e")
+    [attempt] = project.attempts()
+    assert [a["outcome"] for a in attempt["assertions"]] == [U, "measured", "measured", *[U] * 5]
+    assert len(server.requests) == 2
 
 
 def test_a_timeout_keeps_the_events_commands_and_diff_so_far(run):

@@ -77,8 +77,7 @@ class ChangeAssertions:
             if file.added_lines is None:
                 results.append(Result("unavailable", _TOO_LARGE.format(path)))
                 continue
-            # Line by line for a pattern's ^ and $; together for one that spans lines.
-            for text in file.added_lines and [*file.added_lines, "\n".join(file.added_lines)]:
+            for text in _texts_to_search(file.added_lines):
                 result = evaluate(rule, text)
                 if result.outcome == "matched":
                     hits.append({"path": path, "text": text})
@@ -127,6 +126,13 @@ class ChangeAssertions:
         return Handle(
             self._attempt, self._attempt.register({"name": name, "config": config}, subject, result)
         )
+
+
+def _texts_to_search(lines: list[str]) -> list[str]:
+    """Line by line for a pattern's ^ and $; together for one that spans lines; each without CRLF's CR too."""
+    bare = [line.removesuffix("\r") for line in lines]
+    forms = [lines] if bare == lines else [bare, lines]
+    return [text for form in forms if form for text in (*form, "\n".join(form))]
 
 
 def _either_reading(pattern: str | re.Pattern[str] | Match) -> str | re.Pattern[str] | Match:

@@ -53,6 +53,9 @@ def _gap_in(material: object) -> str | None:
         return material.why
     if isinstance(material, Scope):
         return material._evidence.gap(negative=True)
+    if own_gap := getattr(type(material), "__gap__", None):
+        # A diff, a changed file or a command's result.
+        return own_gap(material)  # type: ignore[no-any-return]
     if isinstance(material, dict | list | tuple):
         parts = material.values() if isinstance(material, dict) else material
         return next(filter(None, map(_gap_in, parts)), None)

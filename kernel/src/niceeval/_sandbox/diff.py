@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from niceeval._model.match import PartialText
 from niceeval._model.records import FileChange
 from niceeval._model.redaction import Redactor
 
@@ -113,7 +114,7 @@ class ChangedFile:
     @cached_property
     def patch(self) -> str | None:
         """A unified diff, with secrets redacted. `None` if the file is binary or too large."""
-        if any(version.content is None or b"\0" in version.content for version in self._versions):
+        if self.__gap__():
             return None
         parts = []
         for before, after in self._edits:
@@ -125,6 +126,11 @@ class ChangedFile:
             parts.extend(_Comparison(*(self._redactor.text(_text(v)) for v in (before, after))).hunks())
         return "".join(parts)
 
+    def __gap__(self) -> str | None:
+        if any(version.content is None or b"\0" in version.content for version in self._versions):
+            return f"the diff lacks the content of {self.path}, which is binary or too large"
+        return None
+
     def __saveable__(self) -> FileChange:
         return {"path": self.path, "change": self.change, "patch": self.patch}
 
@@ -135,8 +141,8 @@ class ChangedFile:
 class Diff(Mapping[str, ChangedFile]):
     """The changed files by path, in order. `str(diff)` is their unified diff."""
 
-    def __init__(self, files: Mapping[str, ChangedFile]) -> None:
-        self._files = dict(sorted(files.items()))
+    def __init__(self, files: Mapping[str, ChangedFile], _gap: str | None = None) -> None:
+        self._files, self._gap = dict(sorted(files.items())), _gap
 
     def __getitem__(self, path: str) -> ChangedFile:
         return self._files[path]
@@ -147,13 +153,17 @@ class Diff(Mapping[str, ChangedFile]):
     def __len__(self) -> int:
         return len(self._files)
 
+    def __gap__(self) -> str | None:
+        return self._gap or next(filter(None, (file.__gap__() for file in self.values())), None)
+
     def __saveable__(self) -> list[FileChange]:
         return [file.__saveable__() for file in self.values()]
 
     def __str__(self) -> str:
-        return "".join(
+        text = "".join(
             file.patch or f"{file.path} was {file.change} (binary or too large)\n" for file in self.values()
         )
+        return PartialText(text, gap) if (gap := self.__gap__()) else text
 
     def __repr__(self) -> str:
         return f"Diff({list(self.values())})"

@@ -1,8 +1,9 @@
 """A command's result, and what is kept of its output."""
 
 from collections.abc import Callable, Sequence
-from typing import Literal
+from typing import Literal, NoReturn
 
+from niceeval._model.errors import AuthorError
 from niceeval._model.match import PartialText
 from niceeval._model.records import CommandRecord
 from niceeval._model.redaction import Redactor
@@ -113,7 +114,18 @@ class CommandResult:
     def tail(self, lines: int = 20) -> str:
         """The redacted end of stdout and of stderr, for a message."""
         streams = (self._redactor.text(text).strip() for text in (self.stdout_kept, self.stderr_kept))
-        return "\n".join(line for text in streams for line in text[-200 * lines :].splitlines()[-lines:])
+        end = "\n".join(line for text in streams for line in text[-200 * lines :].splitlines()[-lines:])
+        return PartialText(end, gap) if (gap := self.__gap__()) else end
+
+    def __gap__(self) -> str | None:
+        streams = (self.stdout_kept, self.stderr_kept)
+        return next((text.why for text in streams if isinstance(text, PartialText)), None)
+
+    def __bool__(self) -> NoReturn:
+        raise AuthorError(
+            "a command's result is neither true nor false. "
+            "Write t.check(result, command_succeeded()), or compare result.exit_code with 0."
+        )
 
     def __saveable__(self) -> CommandRecord:
         redact = self._redactor.text
@@ -123,8 +135,8 @@ class CommandResult:
             "exit_code": self.exit_code,
             "timed_out": self.timed_out,
             "duration": self.duration,
-            "stdout": redact(self.stdout_kept[:]),
-            "stderr": redact(self.stderr_kept[:]),
+            "stdout": redact(str.__str__(self.stdout_kept)),
+            "stderr": redact(str.__str__(self.stderr_kept)),
             "stdout_cut": self.stdout_cut,
             "stderr_cut": self.stderr_cut,
             "by": self._by,

@@ -60,7 +60,7 @@ class Sandbox:
         """The net change made during sends so far."""
         if self._workspace.diff_lost:
             raise SandboxError(self._workspace.diff_lost)
-        return self._workspace.diff
+        return Diff(self._workspace.diff, self._workspace.diff_gap([]))
 
     async def home(self) -> str:
         return (await self._workspace.guest()).home
@@ -87,6 +87,9 @@ class Sandbox:
         home = {"HOME": guest.home} if user in (None, workspace.backend.user) else {}
         variables = {**home, **workspace.backend.env, **(options.get("env") or {}), **secrets}
         program = guest.resolve(argv[0]) if argv[0].startswith("~/") else argv[0]
+        if program == "sh" and "PATH" in variables:
+            # That PATH is for the script's own commands, and need not lead to a shell.
+            program = guest.sh
         code = " && ".join(
             [
                 f"cd {quote(guest.resolve(_text(options.get('cwd') or '.', 'cwd')))}",

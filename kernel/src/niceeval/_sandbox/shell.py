@@ -19,8 +19,9 @@ _KILL_SECONDS = 20
 # Code arrives as the first line of stdin, so that argv holds no secret and meets no size limit.
 _ARGV = ("sh", "-c", "_ne_newline='\n'; IFS= read -r _ne_code; eval \"$_ne_code\"")
 
-# Kills the processes in $victims, those with $tag in their environment, their descendants, and
-# whoever is in a group or session that they lead. Each is frozen when found, so none forks away.
+# Kills the processes in $victims, those with $tag in their environment or $brand as their limit on
+# file locks, their descendants, and whoever is in a group or session that they lead.
+# Each is frozen when found, so none forks away.
 # No -F for grep: with it, busybox stops at the first NUL.
 KILL_TREE = """
 exec 2>/dev/null
@@ -28,6 +29,7 @@ roots=$victims victims=" $victims " denied=0 rounds=0
 for pid in $roots; do kill -STOP "$pid"; done
 while [ $((rounds += 1)) -le 50 ]; do
     known=$victims tagged=$(grep -l "$tag" /proc/[0-9]*/environ)
+    [ -z "$brand" ] || tagged=$tagged$(grep -l "^Max file locks  *$brand " /proc/[0-9]*/limits)
     for folder in /proc/[0-9]*; do
         pid=${folder#/proc/}
         case $victims in *" $pid "*) continue ;; esac
@@ -82,10 +84,15 @@ class Shell:
         failure: asyncio.Future[Exception] = asyncio.get_running_loop().create_future()
         out, err = OutputFence(_guarded(stdout, failure)), OutputFence(_guarded(stderr, failure))
         tag = f"NICEEVAL_COMMAND={self._prefix}-{next(self._numbers)}-"
+        # Linux does not enforce the limit on file locks, and children inherit it even with no environment.
+        # Unlike a descriptor, it cannot be handed to another process. dash calls it -w, and the others -x.
+        brand = 2**62 + int.from_bytes(os.urandom(7))
+        branding = f"ulimit -S -x {brand} || ulimit -S -w {brand}; " if killable else ""
         # The outer shell's own stderr is dropped, or it would add "Killed" to the command's.
         line = (
             f"exec 9>&2 2>/dev/null; {err.mark()} >&9; {out.mark('$$')}; "
-            f"(exec 2>&9 9>&-; export {tag}; eval {quote(code)}); {out.mark('$?')}; {err.mark()} >&9"
+            f"({branding}exec 2>&9 9>&-; export {tag}; eval {quote(code)}); "
+            f"{out.mark('$?')}; {err.mark()} >&9"
         ).replace("\n", "'\"$_ne_newline\"'")
         payload = line.encode(errors="surrogateescape") + b"\n" + stdin
         user = user or self.user
@@ -101,7 +108,7 @@ class Shell:
         finally:
             if killable and not out.closed.done() and not self._closed:
                 with anyio.move_on_after(_KILL_SECONDS, shield=True):
-                    await self._kill(out, process, tag, user)
+                    await self._kill(out, process, f"tag={tag} brand={brand}", user)
         if out.closed.done():
             await _first(err.closed, process)
             # A backend can reuse its connection once `exec` has returned, which is usually now.
@@ -119,14 +126,16 @@ class Shell:
             raise SandboxError(f"the sandbox could not run `sh` as {user or 'its default user'}")
         return _KILLED
 
-    async def _kill(self, out: OutputFence, process: asyncio.Task[None], tag: str, user: str | None) -> None:
+    async def _kill(
+        self, out: OutputFence, process: asyncio.Task[None], marks: str, user: str | None
+    ) -> None:
         await _first(out.opened, process)
         if not out.opened.done() or (process.done() and (process.cancelled() or process.exception())):
             return
         victims = out.opened.result()
         for killer in [user, "root"] if self.switches_users else [user]:
             survivors = bytearray()
-            code = f"victims={quote(victims)} tag={tag}{KILL_TREE}"
+            code = f"victims={quote(victims)} {marks}{KILL_TREE}"
             await self.run(
                 code, stdout=survivors.extend, stderr=survivors.extend, user=killer, killable=False
             )

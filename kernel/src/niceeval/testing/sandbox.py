@@ -171,6 +171,11 @@ class SandboxConformance:
         assert (await box.run_command("true", cwd="nowhere")).exit_code != 0
 
     @_check
+    async def test_a_script_runs_whatever_its_path(self, box: Sandbox) -> None:
+        result = await box.run_shell('echo "$PATH"', env={"PATH": "/nope"})
+        assert (result.exit_code, result.stdout, result.command) == (0, "/nope\n", "sh")
+
+    @_check
     async def test_a_secret_is_in_no_argv_record_or_later_command(self, box: Sandbox) -> None:
         script = 'echo "$PASS"; cat /proc/$$/cmdline /proc/$PPID/cmdline >argv'
         result = await box.run_shell(script, secrets={"PASS": "open-sesame"})

@@ -26,7 +26,7 @@ _RELOCATED_SIZE = 2**20
 # Waits for an order or for the runner's death, then clears up.
 _JANITOR = f"""
 read -r order
-place=$1 tag=$2 victims=
+place=$1 tag=$2 brand= victims=
 {KILL_TREE}
 [ "$order" = keep ] || rm -rf "$place" || {{ chmod -R u+rwX "$place"; rm -rf "$place"; }}
 """

@@ -10,7 +10,7 @@ import pytest
 
 from docker_support import BUSYBOX, DEBIAN, containers_of, docker, docker_env
 from harness import wait_until
-from sandbox_support import eval_file, sandboxed
+from sandbox_support import DAEMONS, eval_file, sandboxed
 
 PASSES = "await t.send(':'); t.no_changes()"
 HANGS = "await t.send('sleep 300')"
@@ -163,6 +163,19 @@ def test_what_is_missing_is_said_once_before_any_send(project, options, engine_i
     assert message in output and "Traceback" not in output
     assert [attempt["turns"] for attempt in project.attempts()] == [[], []]
     assert containers_of(pid) == []
+
+
+@pytest.mark.parametrize("image", [BUSYBOX, DEBIAN])
+def test_a_timeout_kills_its_own_daemon_alone(project, image):
+    in_docker(project, f"image='{image}'", daemons=DAEMONS)
+    run_to_end(project, code=0)
+
+
+@pytest.mark.parametrize("memory", ["'lots'", "'1.5g'", "-1", "True"])
+def test_a_bad_memory_size_is_explained(project, memory):
+    in_docker(project, f"memory={memory}", a=PASSES)
+    output = project.run("exp", "e", code=2).output
+    assert f'text such as "512m" or "2g", not {memory}' in output and "pattern" not in output
 
 
 def test_the_coding_example(project):

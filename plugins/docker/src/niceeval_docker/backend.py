@@ -2,15 +2,16 @@
 
 import hashlib
 import os
+import re
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import anyio
-from pydantic import ConfigDict, Field, StringConstraints, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from niceeval.sandbox import Machine, MachineSpec, SandboxBackend, SandboxError, SetupError
 from niceeval_docker import reaper
@@ -31,7 +32,7 @@ class DockerSandbox(SandboxBackend):
     dockerfile: str | Path | None = None
     """Built with its own folder as the context."""
     cpus: float | None = Field(default=None, gt=0)
-    memory: Annotated[str, StringConstraints(pattern=r"^\d+[kKmMgG]?[bB]?$")] | int | None = None
+    memory: str | int | None = None
     """Bytes, or text such as `"2g"`. There is no swap on top."""
     pids: int | None = Field(default=4096, ge=16)
     network: bool = True
@@ -42,6 +43,15 @@ class DockerSandbox(SandboxBackend):
     _reaper: reaper.Reaper | None = None
     _image_id: str
     _host_config: dict[str, Any]
+
+    @field_validator("memory", mode="before")
+    @classmethod
+    def _is_a_size(cls, memory: object) -> object:
+        if isinstance(memory, float) and memory.is_integer():
+            memory = int(memory)
+        if memory is not None and not re.fullmatch(r"[0-9]+[kKmMgG]?[bB]?", str(memory)):
+            raise ValueError(f'give a whole number of bytes, or text such as "512m" or "2g", not {memory!r}')
+        return memory
 
     @model_validator(mode="after")
     def _has_one_source(self) -> Self:

@@ -80,6 +80,21 @@ def test_a_rerun_of_failures_cannot_pass_the_gate(ran):
     assert "Not paired, only in A (10)" in outcome.stdout
 
 
+def test_a_subset_cannot_vouch_for_the_evals_it_lacks(project):
+    def gate(a, b, code):
+        names = [f"m:old@{project.records()[index].name}" for index in (a, b)]
+        return project.run("compare", *names, "--fail-on-regression", code=code).stderr
+
+    project.write(FILES).run("exp", "m:old", code=1)
+    project.run("exp", "m:old", "q/2*", code=1)
+    project.write({"evals/q.eval.py": FILES["evals/q.eval.py"].replace("range(30)", "range(25)")})
+    project.run("exp", "m:old", code=1)
+    project.run("exp", "m:old", "q/2*", code=1)
+    assert "B is a subset, and lacks 20 evals that A counted" in gate(0, 1, code=1)
+    # Evals were removed from the project, added to it, and removed under the same filter.
+    assert [gate(a, b, code=0) for a, b in ((0, 2), (2, 0), (1, 3))] == [""] * 3
+
+
 def test_markdown_keeps_ids_as_text(ran):
     text = ran.run("compare", "m:old", "m:new@2", "--markdown", code=0).stdout
     page = MarkdownIt("commonmark").enable("table").render(text)
@@ -125,6 +140,12 @@ def test_what_cannot_be_paired_is_listed():
         "skipped": ["skip"],
         "unfinished": ["cut"],
     }
+
+
+def test_skipping_what_a_counted_fails_the_gate():
+    whole, skipping = arm("p" * 20), arm("p" + "s" * 19)
+    assert compare(whole, skipping)["gate_failures"] == ["B skipped 19 evals that A counted"]
+    assert compare(skipping, whole)["gate_failures"] == compare(skipping, skipping)["gate_failures"] == []
 
 
 def test_no_pair_is_no_answer():

@@ -36,7 +36,7 @@ def command(first: str, second: str, as_json: bool, markdown: bool, fail_on_regr
     if as_json and markdown:
         raise UsageError("--json and --markdown exclude each other. Choose one.")
     a, b = find_sides(find_root(), first, second)
-    found = compare(_tally(a), _tally(b), doubts_about(a, b))
+    found = compare(_tally(a), _tally(b), doubts_about(a, b), [side.run.info["subset"] for side in (a, b)])
     found["notes"] += notes_about(a, b)
     if as_json:
         sides = {key: {"experiment": s.arm["id"], "run": s.run.name} for key, s in (("a", a), ("b", b))}

@@ -65,15 +65,17 @@ class Comparison(Difference):
     """Why `--fail-on-regression` fails. Empty if it passes."""
 
 
-def compare(a: ArmTally, b: ArmTally, doubts: Sequence[str] = ()) -> Comparison:
-    """`doubts` adds what only the caller knows against the sides."""
+def compare(
+    a: ArmTally, b: ArmTally, doubts: Sequence[str] = (), subsets: Sequence[str | None] = (None, None)
+) -> Comparison:
+    """`doubts` adds what only the caller knows against the sides. `subsets` has each run's `subset`."""
     pairs, unpaired = _pair(a, b)
     rates = [(paired_rate(x), paired_rate(y)) for x, y in pairs]
     moved = [(y - x, pair[0].id) for pair, (x, y) in zip(pairs, rates, strict=True) if x != y]
     rate = _difference(rates, bounded=True)
     score, notes = _scores(pairs, a, b)
     errors = _errors(a, b)
-    doubts = [*doubts, *_doubts("A", a), *_doubts("B", b)]
+    doubts = [*doubts, *_doubts("A", a), *_doubts("B", b), *_lost_coverage(a, b, *subsets)]
     failures = [
         f"the {name} dropped significantly"
         for name, found in (("pass rate", rate), ("score", score))
@@ -114,6 +116,18 @@ def _doubts(side: str, arm: ArmTally) -> list[str]:
     found = [] if arm.complete else [f"{side} is incomplete, and what finished may not be typical"]
     if _exits_early(arm):
         found.append(f"{side} ran with early exit, so only its first attempts are compared")
+    return found
+
+
+def _lost_coverage(a: ArmTally, b: ArmTally, subset_a: str | None, subset_b: str | None) -> list[str]:
+    """Evals that A counted and that B, by its own choice, did not. Any of them may have regressed."""
+    in_b = [b.evals.get(id) for id, result in a.evals.items() if result.counted]
+    found = []
+    if skipped := sum(1 for result in in_b if result and result.skipped and not result.counted):
+        found.append(f"B skipped {_evals(skipped)} that A counted")
+    # Under the same filter, an eval that B lacks has left the project.
+    if subset_b not in (None, subset_a) and (lacking := sum(result is None for result in in_b)):
+        found.append(f"B is a subset, and lacks {_evals(lacking)} that A counted")
     return found
 
 

@@ -38,7 +38,7 @@ def compare_page(
         return {**context, "found": None}
     first, second = _side(shelf, a), _side(shelf, b)
     x, y = _tally(first), _tally(second)
-    found = compare(x, y, doubts_about(first, second))
+    found = compare(x, y, doubts_about(first, second), [side.run.info["subset"] for side in (first, second)])
     moved = {}
     for name, ids, page in (
         ("regressions", found["regressions"], regressions),

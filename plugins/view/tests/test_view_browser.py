@@ -199,6 +199,17 @@ def test_a_killed_run_shows_what_it_saved(page, project):
         expect(page.locator(".check")).to_contain_text("equals(False)")
 
 
+def test_a_long_id_leaves_the_verdicts_in_sight(page, project):
+    evals = GATED["evals/step.eval.py"].replace("cases=[0, 1, 2]", "cases=[1], key=lambda n: 'w' * 300")
+    project.write({**GATED, "evals/step.eval.py": evals, "go-1": ""}).run("exp", "gated", code=1)
+    with viewing(project) as url:
+        for width in (1400, 700):
+            page.set_viewport_size({"width": width, "height": 2000})
+            open_run(page, url, "gated")
+            for column in (".grid .mark", ".grid .cause"):
+                expect(page.locator(column)).to_be_in_viewport(ratio=0.99)
+
+
 def test_the_report_opens_from_disk(page, shop, tmp_path):
     shop.run("view", "--out", tmp_path / "written", code=0)
     index = ((tmp_path / "written").rename(tmp_path / "moved") / "index.html").as_uri()

@@ -24,13 +24,19 @@ class Timing(NamedTuple):
     output: str
 
 
+def make_environment(folder: Path, requirements: Sequence[str]) -> Path:
+    """Returns its `bin` folder."""
+    uv = [sys.executable, "-m", "uv", "--quiet"]
+    subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
+    subprocess.run([*uv, "pip", "install", "--compile-bytecode", "-p", folder, *requirements], check=True)
+    return folder / "bin"
+
+
 def peer_bin(name: str) -> Path:
     """The `bin` folder of a peer's environment, which is made on first use."""
     folder = CACHE / name
     if not (folder / "ready").exists():
-        uv = [sys.executable, "-m", "uv", "--quiet"]
-        subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--compile-bytecode", "-p", folder, *PEERS[name]], check=True)
+        make_environment(folder, PEERS[name])
         (folder / "ready").touch()
     return folder / "bin"
 

@@ -1,4 +1,4 @@
-"""start, overhead and http, beside pydantic-evals. Usage: core.py [start] [overhead] [scale] [http]"""
+"""start, overhead and http, beside pydantic-evals. Usage: core.py [start] [plugins] [overhead] [scale] [http]"""
 
 import shutil
 import sqlite3
@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 
-from common import NICEEVAL, Timing, peer_bin, report, scratch, side_by_side, timed
+from common import NICEEVAL, REPO, Timing, make_environment, peer_bin, report, scratch, side_by_side, timed
 from workloads import HTTP_PEER_TASK, HTTP_SERVER, http_project, overhead_project, pydantic_evals_script
 
 
@@ -37,6 +37,21 @@ def compare(cases: int, rounds: int) -> tuple[dict[str, Timing], Timing, Timing]
 def start() -> None:
     timings, us, them = compare(1, rounds=15)
     report("start: 1 case", timings, f"{them.seconds / us.seconds:.2f}x faster")
+
+
+def plugins() -> None:
+    """What installed plugins add to the start, in environments that hold nothing else."""
+    extras = {"the kernel alone": "", "every sandbox backend": "[docker,e2b,modal]", "every plugin": "[all]"}
+    with scratch(overhead_project(1)) as folder:
+        sides = {}
+        for number, (name, extra) in enumerate(extras.items()):
+            program = make_environment(folder / f"env{number}", [f"{REPO}{extra}"]) / "niceeval"
+            sides[name] = lambda program=program: timed([program, "exp", "bench"], folder)
+        timings = side_by_side(sides, rounds=15)
+    alone, *others = (timing.seconds for timing in timings.values())
+    report(
+        "start, by what is installed", timings, "{:+.1%} and {:+.1%}".format(*(s / alone - 1 for s in others))
+    )
 
 
 def overhead() -> None:
@@ -80,6 +95,6 @@ def http() -> None:
 
 
 if __name__ == "__main__":
-    workloads = {workload.__name__: workload for workload in (start, overhead, scale, http)}
+    workloads = {workload.__name__: workload for workload in (start, plugins, overhead, scale, http)}
     for name in sys.argv[1:] or workloads:
         workloads[name]()

@@ -96,7 +96,11 @@ BROKEN = {
         ["'base_url'"],
     ),
     "price key": ({"niceeval.config.py": config("pricing={'m': {'inptu': 1}}")}, ["x"], ["'input'"]),
-    "unknown store": ({"niceeval.config.py": config("store='sqlit'")}, ["x"], ["files, sqlite"]),
+    "unknown store": (
+        {"niceeval.config.py": config("store='sqlit'")},
+        ["x"],
+        ["files, ", "Did you mean 'sqlite'"],
+    ),
     "not a reporter": (
         {"niceeval.config.py": config("reporters=[1]")},
         ["x"],

@@ -25,7 +25,7 @@ _OPERATORS: dict[type, str] = {
 
 def _note(value: T, line: int, operator: str | None = None) -> T:
     if attempt := current_attempt.get():
-        if type(value) is CoroutineType:
+        if isinstance(value, CoroutineType):
             value.close()
             attempt.mistake("this asserts on a coroutine that was never awaited. Put `await` before it.")
         left = attempt.asserted

@@ -3,6 +3,7 @@
 The suites need pytest.
 """
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -22,7 +23,8 @@ else:
         import pytest
 
         module = f"{__name__}.{name.removesuffix('Conformance').lower()}"
-        pytest.register_assert_rewrite(module)
+        if module not in sys.modules:
+            pytest.register_assert_rewrite(module)
         globals()[name] = suite = getattr(import_module(module), name)
         return suite
 

@@ -1,4 +1,4 @@
-"""start, overhead and http, beside pydantic-evals. Usage: core.py [start] [plugins] [overhead] [scale] [http]"""
+"""Beside pydantic-evals. Usage: core.py [start] [plugins] [overhead] [scale] [http]"""
 
 import shutil
 import sqlite3

@@ -2,14 +2,17 @@
 
 import json
 
+import genai_prices
 import pytest
+from genai_prices.data import providers
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harness import serve
 from niceeval._model.calls import CallLog
 from niceeval._model.events import read_event
-from niceeval.adapter import ActionCalled, ActionResult, from_anthropic_messages, from_openai_messages
+from niceeval._support.pricing import Prices
+from niceeval.adapter import ActionCalled, ActionResult, Usage, from_anthropic_messages, from_openai_messages
 from small import BODY_LINE, agent, config, eval_file, experiment, notes, write_basic
 
 BAD_TURNS = {
@@ -67,6 +70,18 @@ def test_prices(project):
         "x:unheard-of": (None, "errored"),
         "x:groq:whisper-large-v3": (None, "errored"),
     }
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "deepseek"])
+def test_listed_prices_agree_with_the_table_at_any_size(provider):
+    prices = Prices({})
+    for model in next(each for each in providers if each.id == provider).models:
+        for n in (7, 400_000):
+            usage = Usage(input_tokens=n, cache_read_tokens=2 * n, output_tokens=90)
+            if (ours := prices.priced(usage, f"{provider}/{model.id}").cost_usd) is not None:
+                theirs = genai_prices.Usage(input_tokens=3 * n, cache_read_tokens=2 * n, output_tokens=90)
+                listed = genai_prices.calc_price(theirs, model.id, provider_id=provider).total_price
+                assert ours == pytest.approx(float(listed)), model.id
 
 
 def test_a_session_has_its_own_cookies_history_and_state(project):

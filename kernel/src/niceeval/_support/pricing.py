@@ -1,14 +1,16 @@
 """Prices tokens. An unknown price is unknown, not free."""
 
+import math
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping
+from typing import Annotated
 
 from pydantic import Field
 
 from niceeval._model.options import Options
 from niceeval._model.usage import Usage
 
+_Cost = Callable[[int, int, int, int], float | None]
 _PerMillion = Annotated[float, Field(ge=0)]
 
 
@@ -37,7 +39,7 @@ class Prices:
 
     def __init__(self, overrides: Mapping[str, Price]) -> None:
         self._overrides = overrides
-        self._listed: dict[str, Any] = {}
+        self._costs: dict[str, _Cost] = {}
 
     def priced(self, usage: Usage, model: str | None) -> Usage:
         """The usage with its cost filled in, where that can be known."""
@@ -54,13 +56,22 @@ class Prices:
             usage.cache_write_tokens or 0,
             usage.output_tokens,
         )
-        override = self._overrides.get(model) or self._overrides.get(_split(model)[1])
-        cost = override.cost(*counts) if override else self._listed_cost(model, *counts)
-        return usage.model_copy(update={"cost_usd": cost})
+        if model not in self._costs:
+            override = self._overrides.get(model) or self._overrides.get(_split(model)[1])
+            self._costs[model] = override.cost if override else _listed_cost(model)
+        return usage.model_copy(update={"cost_usd": self._costs[model](*counts)})
 
-    def _listed_cost(self, model: str, fresh: int, read: int, written: int, output: int) -> float | None:
-        import genai_prices
 
+def _listed_cost(model: str) -> _Cost:
+    import genai_prices
+
+    provider, name = _split(model)
+    try:
+        listed = genai_prices.calc_price(genai_prices.Usage(input_tokens=1), name, provider_id=provider)
+    except LookupError:
+        return lambda *counts: None
+
+    def cost(fresh: int, read: int, written: int, output: int) -> float:
         # That library counts cached tokens inside the input.
         usage = genai_prices.Usage(
             input_tokens=fresh + read + written,
@@ -68,15 +79,14 @@ class Prices:
             cache_write_tokens=written or None,
             output_tokens=output,
         )
-        if model not in self._listed:
-            provider, name = _split(model)
-            try:
-                self._listed[model] = genai_prices.calc_price(usage, name, provider_id=provider)
-            except LookupError:
-                self._listed[model] = None
-        listed = self._listed[model]
-        if listed is None:
-            return None
-        cost = float(listed.model.calc_price(usage, listed.provider).total_price)
+        return float(listed.model.calc_price(usage, listed.provider).total_price)
+
+    rates = [cost(*(int(kind == each) for each in range(4))) * 1e6 for kind in range(4)]
+    if not any(rates):
         # The table also lists models whose tokens it has no price for.
-        return cost if cost or not fresh + read + written + output else None
+        return lambda *counts: None
+    # Asking the library is slow, so it is asked each time only if size or date changes the rates.
+    flat = Price(input=rates[0], cache_read=rates[1], cache_write=rates[2], output=rates[3])
+    huge = (10**7,) * 4
+    varies = isinstance(listed.model.prices, list) or not math.isclose(cost(*huge), flat.cost(*huge))
+    return cost if varies else flat.cost

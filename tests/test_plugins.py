@@ -31,6 +31,7 @@ def install(project, **modules):
     [
         ("agents", "agent={'use': 'http', 'url': 'http://127.0.0.1:9'}", "assert 1", 2),
         ("sandboxes", "sandbox='local'", "assert 1", 2),
+        ("sandboxes", "", "from niceeval.sandbox import local_sandbox", 1),
         ("reporters", "", "assert 1", 2),
         ("stores", "", "assert 1", 2),
         ("executors", "", "assert 1", 2),

@@ -4,9 +4,8 @@ An installed backend named `x` resolves here as `x_sandbox`.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from niceeval._builtin.sandboxes.local import LocalSandbox as local_sandbox
 from niceeval._hooks.registry import public_attribute
 from niceeval._model.errors import SetupError
 from niceeval._sandbox.backend import DEFAULT_DIFF_IGNORE, Machine, MachineSpec, SandboxBackend, Sink
@@ -16,6 +15,9 @@ from niceeval._sandbox.fence import OutputFence
 from niceeval._sandbox.output import CommandResult
 from niceeval._sandbox.sandbox import Sandbox
 from niceeval._sandbox.steps import FunctionStep, SetupStep, ShellStep, UploadStep
+
+if TYPE_CHECKING:
+    from niceeval._builtin.sandboxes.local import LocalSandbox as local_sandbox
 
 __all__ = [
     "DEFAULT_DIFF_IGNORE",

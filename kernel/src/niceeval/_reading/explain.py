@@ -11,6 +11,7 @@ from niceeval._model.verdict import Standing, standing, title
 from niceeval._reading.derived import AttemptView
 
 _SHOWN_ITEMS = 12
+_SHORTEST = 24
 _TAIL_LINES = 20
 # Options that read best without their name, as the author wrote them.
 _POSITIONAL = frozenset(
@@ -89,11 +90,14 @@ def describe_rule(rule: Rule, width: int = 300) -> str:
 def preview(value: Json, width: int = 300) -> str:
     """One line of at most about `width` characters, in time that does not depend on the value's size."""
     if isinstance(value, str):
+        width = max(width, _SHORTEST)
         more = f"… ({len(value):,} characters)" if len(value) > width else ""
-        return json.dumps(value[: max(width, 0)], ensure_ascii=False) + more
+        return json.dumps(value[:width], ensure_ascii=False) + more
     if isinstance(value, dict):
         if "$match" in value and "config" in value:
             return describe_rule({"name": value["$match"], "config": value["config"]}, width)
+        if isinstance(turns := value.get("$conversation"), list) and len(value) == 1:
+            return f"a conversation of {len(turns)} turn{'s' * (len(turns) != 1)}"
         for tag, prefix in (
             ("$regex", "re"),
             ("$bytes", "b"),

@@ -82,7 +82,7 @@ def arm_figures(arm: ArmSummary) -> list[tuple[str, str]]:
     if arm["warnings"]:
         figures.append(("Warnings", f"{arm['warnings']:,} below a soft threshold"))
     if arm["undecided"]:
-        figures.append(("Undecided", f"{arm['undecided']:,} assertions unavailable or errored"))
+        figures.append(("Undecided", f"{arm['undecided']:,} unavailable or errored"))
     return figures
 
 

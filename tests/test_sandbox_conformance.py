@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from niceeval._builtin.sandboxes.local import LocalMachine
+from niceeval._builtin.sandboxes.local import LocalMachine, LocalSandbox
 from niceeval.sandbox import local_sandbox
 from niceeval.testing.sandbox import SandboxConformance
 
@@ -37,7 +37,7 @@ class TextOnlyMachine(LocalMachine):
         return None
 
 
-class TextOnly(local_sandbox):
+class TextOnly(LocalSandbox):
     name = "text-only"
 
     async def start(self, spec):

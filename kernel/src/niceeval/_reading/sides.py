@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from niceeval._model.errors import RecordError, UsageError, suggest
-from niceeval._model.records import ArmInfo
+from niceeval._model.records import FAILED_SUBSET, ArmInfo
 from niceeval._reading.differences import changed_files
 from niceeval._reading.run import Run, find_run, readable_runs, record_folders
 
@@ -123,7 +123,7 @@ def doubts_about(a: Side, b: Side) -> list[str]:
     doubts = []
     for label, side, other in (("A", a, b), ("B", b, a)):
         subset, shard = side.run.info["subset"], side.run.info["shard"]
-        if subset and not subset.startswith("only "):
+        if subset == FAILED_SUBSET:
             doubts.append(f"{label} holds only {subset}, and evals chosen for failing tend to do better")
         if shard and shard != other.run.info["shard"]:
             doubts.append("{} is only shard {} of {}".format(label, *shard))
@@ -138,7 +138,7 @@ def notes_about(a: Side, b: Side) -> list[str]:
     for label, info in (("A", a.run.info), ("B", b.run.info)):
         if info["replay_of"]:
             notes.append(f"{label} is a replay of {info['replay_of']}, so its latency is not the agent's.")
-        if (info["subset"] or "").startswith("only "):
+        if info["subset"] not in (None, FAILED_SUBSET):
             notes.append(f"{label} is a subset: {info['subset']}.")
     if files := changed_files(a.run.info, b.run.info):
         notes.append(f"Eval code changed between the runs: {listed(files, 5)}.")

@@ -253,6 +253,17 @@ def test_plain_shards_take_a_baseline_when_merged(based):
     based.run("merge", *shards, "--baseline", based.records()[0], code=0)
 
 
+def test_a_suspect_that_no_shard_repeated_is_red(based):
+    shards = [run(based, USUAL | {"5": "f"}, runs=1, shard=f"{n}/2").folder for n in (1, 2)]
+    shown = based.run("merge", *shards, "--baseline", based.records()[0], code=1).stdout
+    assert "Red: 1 eval never passed, in too few attempts to tell" in shown
+
+
+def test_a_suspect_that_a_replay_cannot_repeat_is_red(based):
+    once = run(based, USUAL | {"5": "f"}, runs=1)
+    assert not run(based, USUAL, runs=1, replay=once.name, baseline=based.records()[0].name).passed
+
+
 def test_on_a_dask_cluster(based):
     config = (
         "from niceeval import define_config\nconfig = define_config(executor={'use': 'dask', 'workers': 1})"

@@ -7,7 +7,7 @@ from niceeval.records import ArmSummary, ArmTally, Ruling, RunInfo, Summary, Tal
 from niceeval_standard.compare.sides import SMALL_BASELINE, differences_in_grading
 from niceeval_standard.gate.baseline import Baseline, how_to_record
 from niceeval_standard.gate.comparing import compare_arms, requires_pass_rate
-from niceeval_standard.gate.findings import Findings, marked_failure
+from niceeval_standard.gate.findings import Findings, is_red, marked_failure
 from niceeval_standard.gate.histories import History, histories
 from niceeval_standard.gate.requirements import check_requirements
 from niceeval_standard.gate.wording import change_text, gate_sentence
@@ -97,6 +97,11 @@ def _apply_baseline(ruling: Ruling, summary: Summary, arm: ArmTally, baseline: B
         is_subset=bool(info["subset"]),
         selected=baseline.selected_by(info),
     )
+    if found["unconfirmed"] and arm.complete and not (is_red(found) or found["in_doubt"]):
+        # Attempts that were replayed, or merged from ungated shards, had no gate to repeat them.
+        suspects = plural(len(found["unconfirmed"]), "eval")
+        found["objections"].append(f"{suspects} never passed, in too few attempts to tell")
+        ruling["notes"].append("Give --baseline to the run that calls the agent, which repeats such evals.")
     ruling["objections"] += found["objections"]
     for change in (*found["broken"], *found["failing"]):
         ruling["red_evals"][change["eval"]] = change_text(change)

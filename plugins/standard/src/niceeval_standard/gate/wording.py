@@ -68,8 +68,6 @@ def gate_sentence(found: Findings, unmet: Sequence[str], *, whole: bool, terms: 
         reasons.append("the run ended while the answer was still in doubt")
     if reasons:
         answer = f"Red: {'; '.join(reasons)}"
-    elif found["unconfirmed"]:
-        answer = f"Green, but {plural(len(found['unconfirmed']), 'eval')} failed too few times to tell"
     else:
         answer = f"Green: nothing broke in {plural(found['compared'], 'eval')}"
     return f"{'; '.join([answer, *remark_clauses(found), *terms])}."

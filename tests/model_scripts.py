@@ -14,6 +14,7 @@ SCRIPTS = {
         ("say", "Written."),
     ],
     "Now sign it": [("shell", "echo me >>hello.txt"), ("say", "Signed.")],
+    "Leave a scratch file": [("shell", "echo left >/tmp/claude-$(id -u)/probe"), ("say", "Left.")],
     "Use your extras": [
         ("skill", "tidy"),
         ("unknown",),

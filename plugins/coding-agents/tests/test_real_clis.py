@@ -174,6 +174,12 @@ def test_a_replay_regrades_its_work_with_no_key_and_no_request(run, model):
     assert len(model.requests) == asked
 
 
+@pytest.mark.parametrize("name", ["claude-code"])
+def test_a_replay_does_without_what_claude_code_left_in_its_temporary_folder(run):
+    run("found", "own/scratch_file", code=0)
+    run("found", "own/scratch_file", "--replay", "latest", code=0)
+
+
 @pytest.mark.parametrize("name", ["claude-code", "codex"])
 def test_a_conversation_goes_on_after_it_was_stopped(run):
     run("found", "own/resumed", code=0)

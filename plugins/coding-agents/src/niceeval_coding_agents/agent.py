@@ -54,8 +54,6 @@ class CodingAgent(CodingAgentOptions, ABC, Generic[S]):
     tested_version: ClassVar[str]
     base_url_variable: ClassVar[str]
     skills_folder: ClassVar[str]
-    other_state: ClassVar[tuple[str, ...]] = ()
-    """Where the CLI keeps files of its own outside the agent's folder. A replay can do without them."""
     launcher: ClassVar[str] = KEY_ON_DESCRIPTOR
     """Shell code that starts `"$@"`. `$0` is the agent's folder, and `{variable}` holds the key."""
     ask_version: ClassVar[str] = 'exec "$1" --version'
@@ -85,6 +83,10 @@ class CodingAgent(CodingAgentOptions, ABC, Generic[S]):
     @abstractmethod
     def spending(self, stream: S, state: dict[str, Any], model: str | None) -> list[Spent]:
         """What the CLI says that this turn used, if it does. `state` lasts for the conversation."""
+
+    async def other_state(self, sandbox: Sandbox) -> list[str]:
+        """Where the CLI keeps files of its own outside the agent's folder. A replay can do without them."""
+        return []
 
     def diagnose(self, stderr: str) -> None:
         """Raises `SetupError` if this says why no attempt could start."""
@@ -178,7 +180,7 @@ class CodingAgent(CodingAgentOptions, ABC, Generic[S]):
         files = self._equipped(sandbox).files(launch)
         await sandbox.write_files({f"{launch.folder}/{path}": text for path, text in files.items()})
         skills = self.skills_folder.format(folder=launch.folder, home=await sandbox.home())
-        for path in (skills, *self.other_state):
+        for path in (skills, *await self.other_state(sandbox)):
             await sandbox.keeps_state_in(path)
         await add_skills_of_task(sandbox, skills)
         for skill in map(Path, self.skills):

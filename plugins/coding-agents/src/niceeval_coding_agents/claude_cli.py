@@ -29,7 +29,6 @@ class ClaudeCode(CodingAgent[ClaudeStream]):
     tested_version: ClassVar[str] = "2.1.358"
     base_url_variable: ClassVar[str] = "ANTHROPIC_BASE_URL"
     skills_folder: ClassVar[str] = "{folder}/home/skills"
-    other_state: ClassVar[tuple[str, ...]] = ("/tmp/cc-socks",)
 
     name: str = "claude-code"
     api_key_env: Variable = "ANTHROPIC_API_KEY"
@@ -42,6 +41,10 @@ class ClaudeCode(CodingAgent[ClaudeStream]):
         package = f"{_PACKAGE}-{await npm.platform_of(sandbox)}"
         build = npm.NativeBuild(package, version, "-C bin --strip-components=1")
         return await npm.install_from_here(sandbox, build, prefix)
+
+    async def other_state(self, sandbox: Sandbox) -> list[str]:
+        user = await sandbox.run_command("id", ["-u"])
+        return ["/tmp/cc-socks", f"/tmp/claude-{user.stdout_kept.strip()}"]
 
     def default_endpoint(self, model: str | None) -> str:
         return "https://api.anthropic.com"

@@ -55,6 +55,13 @@ async def regraded(t):
 
 
 @define_eval
+async def scratch_file(t):
+    turn = await t.send("Leave a scratch file")
+    turn.called_tool(tool_match("shell", status="completed"))
+    t.check(await t.sandbox.run_command("true"), command_succeeded())
+
+
+@define_eval
 async def endless(t):
     turn = await t.send("Never stop")
     t.check(turn.status, equals("failed"))

@@ -203,6 +203,12 @@ def test_a_drop_in_score_fails_the_gate():
     assert "leaves out 1 eval" in found["notes"][0]
 
 
+def test_a_small_scored_suite_in_which_nothing_passes_any_more_is_red():
+    found = compare(arm("p" * 6, scores=[1] * 6), arm("f" * 6, scores=[0] * 6))
+    assert found["outcome"] == "worse"
+    assert found["gate_failures"] == ["pass_rate fell from 100.0% to 0.0%"]
+
+
 def test_evals_that_die_are_red_however_few():
     found = compare(arm(["p" * 20] * 50, runs=20), arm(["f" * 20] * 5 + ["p" * 20] * 45, runs=20))
     assert found["regressions"] == list("01234") and found["gate_failures"][0] == "5 evals broke"

@@ -4,7 +4,7 @@ import itertools
 import runpy
 
 import pytest
-from hypothesis import given, settings, strategies as st
+from hypothesis import assume, given, settings, strategies as st
 from scipy import stats
 
 from harness import REPO
@@ -37,6 +37,16 @@ def test_a_stratums_moments_are_those_of_all_permutations(before, after):
     moments = [sum(each**power for each in shortfalls) / len(sums) for power in (2, 3)]
     assert [found.variance, found.third_moment] == pytest.approx(moments, abs=1e-6)
     assert found.shortfall * found.scale == pytest.approx(found.before - found.after, abs=1e-9)
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(st.lists(st.integers(0, 3).map(float), min_size=2, max_size=8), st.data())
+def test_the_worst_outcome_gets_its_exact_chance(values, data):
+    assume(len(set(values)) > 1)
+    values, later = sorted(values), data.draw(st.integers(1, len(values) - 1))
+    sums = list(map(sum, itertools.combinations(values, later)))
+    exact = sums.count(min(sums)) / len(sums)
+    assert drop_p([stratum(values[later:], values[:later])] * 3) == pytest.approx(exact**3)
 
 
 @pytest.mark.parametrize(("evals", "runs", "drops"), [(12, 1, 10), (30, 10, 7), (8, 10, 4), (200, 10, 30)])

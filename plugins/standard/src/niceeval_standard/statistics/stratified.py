@@ -26,6 +26,8 @@ class Stratum(NamedTuple):
     """Turns `shortfall` into the difference of the means."""
     pooled: float
     """The mean of both sides' values."""
+    chance_of_worst: float | None = None
+    """If no permutation has a larger `shortfall`: the share of them that have this one."""
 
 
 def stratum(before: Sequence[float], after: Sequence[float]) -> Stratum:
@@ -42,7 +44,16 @@ def stratum(before: Sequence[float], after: Sequence[float]) -> Stratum:
     variance = share * sum([gap * gap for gap in gaps])
     third = share * (n - m) / (size - 2) * sum([gap * gap * gap for gap in gaps]) if size > 2 else 0.0
     step = min([high - low for low, high in itertools.pairwise(distinct)])
-    return Stratum(*means, m * pooled - total, variance, third, step, scale, pooled)
+    worst = _chance_of_worst(before, after)
+    return Stratum(*means, m * pooled - total, variance, third, step, scale, pooled, worst)
+
+
+def _chance_of_worst(before: Sequence[float], after: Sequence[float]) -> float | None:
+    highest = max(after)
+    if highest > min(before):
+        return None
+    tied_before, tied_after = before.count(highest), after.count(highest)
+    return math.comb(tied_before + tied_after, tied_after) / math.comb(len(before) + len(after), len(after))
 
 
 @functools.lru_cache(maxsize=10_000)
@@ -68,6 +79,9 @@ def drop_p(strata: Sequence[Stratum], weights: Sequence[float] | None = None) ->
             steps += weight**3 * each.variance * each.step
     if not variance:
         return None
+    # The curve fits worst at the very end of the tail, where a small suite lands when all of it breaks.
+    if all(each.chance_of_worst is not None for each in strata if each.variance):
+        return math.prod(each.chance_of_worst for each in strata if each.chance_of_worst is not None)
     deviation = math.sqrt(variance)
     z = (shortfall - steps / variance / 2) / deviation
     # A light upper tail ends too soon in this family. The normal one errs on the safe side there.
